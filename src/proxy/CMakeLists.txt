@@ -9,6 +9,7 @@ cordon_part(proxy
   dns.c
   endpoint.c
   event_queue.c
+  host_ports.c
   http.c
   http_body.c
   http_forward.c

@@ -4,14 +4,10 @@
 #include <netinet/in.h>
 
 #include "spec/host.h"
-
-/* The address in the sandbox's network at which the name server and the HTTP proxy listen. */
-#define PROXY_ADDRESS "198.18.0.1"
-#define PROXY_IPV4 0xc6120001U
+#include "spec/port_knock.h"
 
 enum {
 	LOOPBACK_INDEX = 1, /* the interface index of lo, in every network namespace */
-	NAMESERVER_PORT = 53,
 	HTTP_PORT = 80,
 	HTTPS_PORT = 443,
 	HTTP_PROXY_PORT = 3128,

@@ -6,7 +6,7 @@
  * - A denied address is reached through a name, or through its NAT64 or 6to4 form.
  * - The command tunnels to the upstream proxy, and asks it for a host that we would refuse.
  * - A person is talked into opening a cloud's credentials. So nobody is asked about a special
- *   address, and no denial suggests a rule for a metadata or link-local one.
+ *   address but localhost itself, and no denial suggests a rule for a metadata or link-local one.
  */
 #include "proxy/decide_host.h"
 
@@ -84,7 +84,7 @@ static struct decision decide_by_name(const struct policy *policy, const struct 
 	return (struct decision){
 		.cause = CAUSE_UNLISTED,
 		.askable = (policy->settings.ask & ASK_NETWORK) && !policy->locked[KEY_ALLOW] &&
-			   host_kind(host) == ADDRESS_ORDINARY,
+			   (host_kind(host) == ADDRESS_ORDINARY || host_is_loopback(host)),
 	};
 }
 
@@ -93,7 +93,10 @@ static bool is_spelled_out(const struct policy *policy, const struct host *host)
 	return find_exact(policy, KEY_ALLOW, host) && decide_by_name(policy, host).allowed;
 }
 
-/* Clients use localhost, 127.0.0.1 and ::1 interchangeably, so a rule for one covers all three. */
+/*
+ * Clients use localhost, 127.0.0.1 and ::1 interchangeably, so a rule for one covers all three, and
+ * so does a person's answer.
+ */
 static void respell_loopback(const struct policy *policy, struct host *host)
 {
 	struct host spellings[] = {
@@ -107,6 +110,8 @@ static void respell_loopback(const struct policy *policy, struct host *host)
 			return;
 		}
 	}
+	if (decide_by_name(policy, host).askable)
+		*host = spellings[0];
 }
 
 bool host_fixed_address(const struct policy *policy, const struct host *host,

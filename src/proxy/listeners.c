@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "proxy/host_ports.h"
 #include "proxy/virtual_address.h"
 
 static bool has_room(const struct proxy *proxy)
@@ -103,8 +104,7 @@ static void close_oldest(struct proxy *proxy)
 
 static struct host host_of(const struct proxy *proxy, const struct listener *listener)
 {
-	const struct address address = address_from_ipv4(listener->ipv4);
-	return virtual_address_host(&proxy->virtual_names, &address, listener->port);
+	return virtual_address_host(&proxy->virtual_names, &listener->address, listener->port);
 }
 
 static int open_listener(struct proxy *proxy, struct listener listener,
@@ -133,31 +133,63 @@ static bool is_initial(const struct proxy *proxy, const struct endpoint *endpoin
 	return false;
 }
 
-bool listeners_ensure(struct proxy *proxy, uint32_t ipv4, uint16_t port)
+/* Returns 0, -EEXIST if the proxy listens there already, or another -errno. */
+static int listen_at(struct proxy *proxy, const struct address *address, uint16_t port)
 {
-	const struct listener wanted = { -1, ipv4, port, ++proxy->listener_uses };
+	const struct listener wanted = { -1, *address, port, ++proxy->listener_uses };
 	vec_foreach(listener, &proxy->listeners) {
-		if (listener->ipv4 == ipv4 && listener->port == port) {
+		if (address_equal(&listener->address, address) && listener->port == port) {
 			listener->last_use = wanted.last_use;
-			return false;
+			return -EEXIST;
 		}
 	}
+	const struct endpoint endpoint = endpoint_of(address, port);
+	if (host_of(proxy, &wanted).is_address && is_initial(proxy, &endpoint))
+		return -EEXIST;
+	return open_listener(proxy, wanted, &endpoint);
+}
+
+bool listeners_ensure(struct proxy *proxy, uint32_t ipv4, uint16_t port)
+{
 	const struct address address = address_from_ipv4(ipv4);
-	const struct endpoint endpoint = endpoint_of(&address, port);
-	const struct host host = host_of(proxy, &wanted);
-	if (host.is_address && is_initial(proxy, &endpoint))
-		return false;
-	const int r = open_listener(proxy, wanted, &endpoint);
+	const struct host host = virtual_address_host(&proxy->virtual_names, &address, port);
+	const int r = listen_at(proxy, &address, port);
 	if (r == -EADDRINUSE)
 		event_queue_note(
 			&proxy->events,
 			"port %u of %s is out of reach while a server in the sandbox listens on that port of every address; bind the server to 127.0.0.1",
 			port, host.name);
-	else if (r < 0)
+	else if (r < 0 && r != -EEXIST)
 		event_queue_note(&proxy->events,
 				 "cannot listen for connections to port %u of %s: %s", port,
 				 host.name, strerror(-r));
 	return r == 0;
+}
+
+void listeners_open_localhost(struct proxy *proxy, uint16_t port)
+{
+	if (!decide_host(proxy->policy, &proxy->upstreams, "localhost", port).decision.askable ||
+	    listeners_publish(proxy, port))
+		return;
+	struct tcp_listeners on_host = { 0 };
+	host_tcp_listeners(&on_host);
+	auto_free struct tcp_listener *owned = on_host.items;
+	const struct address ipv4 = address_from_ipv4(INADDR_LOOPBACK);
+	const struct address ipv6 = { { [15] = 1 } };
+	/* A server in the sandbox comes first, whichever of the two addresses it has taken. */
+	if (tcp_listeners_have(&on_host, port) && listen_at(proxy, &ipv4, port) == 0 &&
+	    listen_at(proxy, &ipv6, port) == -EADDRINUSE)
+		listeners_close_localhost(proxy, port);
+}
+
+void listeners_close_localhost(struct proxy *proxy, uint16_t port)
+{
+	for (size_t i = proxy->listeners.len; i-- > 0;) {
+		struct listener *listener = &proxy->listeners.items[i];
+		if (listener->port == port &&
+		    address_classify(&listener->address) == ADDRESS_LOOPBACK)
+			close_listener(proxy, listener);
+	}
 }
 
 void listeners_close_bare(struct proxy *proxy)

@@ -16,6 +16,13 @@ void listeners_close_published(struct proxy *proxy);
 bool listeners_publish(const struct proxy *proxy, uint16_t port);
 /* Listens on an address and port in the sandbox, or notes why it cannot. True if that is new. */
 bool listeners_ensure(struct proxy *proxy, uint32_t ipv4, uint16_t port);
+/*
+ * Listens on a port of the sandbox's localhost, if a person may be asked about it, a server listens
+ * there on the host, and none does in the sandbox. See spec/port_knock.h.
+ */
+void listeners_open_localhost(struct proxy *proxy, uint16_t port);
+/* Undoes that, so that a server in the sandbox can have the port. */
+void listeners_close_localhost(struct proxy *proxy, uint16_t port);
 /* Closes the on-demand listeners for bare addresses. */
 void listeners_close_bare(struct proxy *proxy);
 /* Closes the on-demand listeners through which the current policy would let nothing pass. */

@@ -85,6 +85,13 @@ static bool answer_query(struct proxy *proxy, const void *message, size_t len, s
 	return true;
 }
 
+static void answer_knock(struct proxy *proxy, const void *message, struct buf *answer)
+{
+	struct reader reader = reader_of(message, PORT_KNOCK_LEN);
+	listeners_open_localhost(proxy, reader_u16(&reader));
+	buf_add(answer, message, PORT_KNOCK_LEN);
+}
+
 void name_server_serve_udp(struct proxy *proxy, int fd)
 {
 	for (int round = 0; round < UDP_ROUNDS; round++) {
@@ -95,7 +102,9 @@ void name_server_serve_udp(struct proxy *proxy, int fd)
 		if (len < 0)
 			return;
 		auto_buf struct buf answer = { 0 };
-		if (answer_query(proxy, message, (size_t)len, &answer))
+		if (len == PORT_KNOCK_LEN)
+			answer_knock(proxy, message, &answer);
+		if (answer.len || answer_query(proxy, message, (size_t)len, &answer))
 			(void)sendto(fd, answer.data, answer.len, 0, &client.any, client.len);
 	}
 	loop_again(&proxy->loop, fd);

@@ -16,6 +16,8 @@ void permit_deny(struct connection *connection, const struct host_decision *deci
 	const struct event denial = { .kind = EVENT_DENY, .reason = reason };
 	auto_free char *text = event_queue_decision(&proxy->events, proxy->policy, decided, denial);
 	connection_refuse(connection, 403, text);
+	if (connection->kind == CONNECTION_LOOPBACK)
+		listeners_close_localhost(proxy, connection->host.port);
 }
 
 /*
@@ -109,6 +111,16 @@ static bool is_host_allowed(const struct connection *connection, const struct ho
 	return decision.allowed || (asked && decision.askable);
 }
 
+bool permit_address(const struct connection *connection, struct classified_address address)
+{
+	const struct host *host = &connection->host;
+	const struct host_decision decided =
+		decide_host_address(connection->proxy->policy, host, address);
+	return decided.decision.allowed ||
+	       (connection->host_approved && host_is_loopback(host) &&
+		address.kind == ADDRESS_LOOPBACK && decided.obstacle == OBSTACLE_SPECIAL_ADDRESS);
+}
+
 /* The rule that permitted the server's address may have gone, even if its name is still allowed. */
 static bool is_address_allowed(const struct connection *connection)
 {
@@ -121,10 +133,10 @@ static bool is_address_allowed(const struct connection *connection)
 	if (!address_from_socket(&far.any, &server.address, NULL) ||
 	    !address_from_socket(&near.any, &own, NULL))
 		return true; /* the socket is no longer connected, so it carries nothing more */
-	server.kind = address_equal(&server.address, &own) ? ADDRESS_OWN
-							   : address_classify(&server.address);
-	return decide_host_address(connection->proxy->policy, &connection->host, server)
-		.decision.allowed;
+	server.kind = address_classify(&server.address);
+	if (server.kind == ADDRESS_ORDINARY && address_equal(&server.address, &own))
+		server.kind = ADDRESS_OWN;
+	return permit_address(connection, server);
 }
 
 static bool is_still_allowed(const struct connection *connection)

@@ -14,3 +14,5 @@ bool permit_review(struct connection *connection);
 /* Reports a denial and refuses the connection. reason replaces the decision's, unless NULL. */
 void permit_deny(struct connection *connection, const struct host_decision *decided,
 		 const char *reason);
+/* Whether the host may be reached at this address. An answer about localhost covers its own. */
+bool permit_address(const struct connection *connection, struct classified_address address);

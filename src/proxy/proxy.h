@@ -10,10 +10,10 @@
 #include "proxy/resolver.h"
 #include "proxy/stream.h"
 
-/* A listener that was opened on demand, for a virtual address or for a bare one that was tried. */
+/* A listener that was opened on demand, for a virtual address or for another that was tried. */
 struct listener {
 	int fd;
-	uint32_t ipv4;
+	struct address address;
 	uint16_t port;
 	uint64_t last_use; /* at the limit, the least recently used listener is closed */
 };

@@ -41,7 +41,7 @@ static void dial_addresses(struct connection *connection,
 	const bool trusted = connection->upstream.port || connection->kind == CONNECTION_PUBLISHED;
 	struct dial *dial = begin_dial(connection);
 	for (size_t i = 0; i < len; i++)
-		if (trusted || decide_host_address(policy, host, addresses[i]).decision.allowed)
+		if (trusted || permit_address(connection, addresses[i]))
 			dial_add(dial, endpoint_of(&addresses[i].address, port));
 	if (dial->len)
 		return;

@@ -5,6 +5,11 @@
 #include "base/text.h"
 #include "spec/spec.h"
 
+bool spec_asks_about_ports(const struct spec *spec)
+{
+	return spec->layers.network && (spec->policy->settings.ask & ASK_NETWORK);
+}
+
 bool mount_is_own_folder(const struct spec_mount *mount)
 {
 	return mount->kind == MOUNT_EMPTY || mount->kind == MOUNT_PRIVATE ||

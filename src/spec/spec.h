@@ -155,6 +155,8 @@ bool spec_is_projects_own(const struct spec *spec, const char *path);
 const char *spec_repository(const struct spec *spec);
 /* Whether changes at path go to the overlay of an ephemeral project, and not to the host. */
 bool spec_is_ephemeral(const struct spec *spec, const char *path);
+/* Whether a person is asked about the ports of the host's localhost; see spec/port_knock.h. */
+bool spec_asks_about_ports(const struct spec *spec);
 bool mount_is_own_folder(const struct spec_mount *mount);
 /* Whether it is the project's, or a folder that a rule makes writable. */
 bool mount_changes_project(const struct spec_mount *mount);

@@ -382,3 +382,57 @@ def test_unsandboxed_with_nobody_to_ask_does_not_run(user_box):
     user_box.refuses(*options, "-c", "touch ran", saying="cordon watch")
     assert [(r["target"], r["by"]) for r in records(user_box)] == [("touch ran", "nobody")]
     assert not (user_box.project / "ran").exists()
+
+
+@pytest.fixture
+def database(user_box):
+    """A server on the host's localhost, and a person who is asked about the network."""
+    web = serve(user_box, 0)
+    web.approver = Approver(user_box, "network")
+    return web
+
+
+@pytest.mark.parametrize("name", ["localhost", "127.0.0.1", "[::1]", "[::ffff:127.0.0.1]"])
+def test_a_port_of_the_hosts_localhost_is_asked_about(user_box, database, where, name):
+    fetch = f"curl -sS http://{name}:{database.port}/"
+    user_box.denies(fetch, *where, connect=f"localhost:{database.port}")
+    assert not database.hits
+    database.approver.says("once")
+    result = user_box.run(f"{fetch}; exit 1", *where)
+    assert (result.stdout, notes(result)) == ("hello\n", [])
+    asked = [question["target"] for question in database.approver.questions]
+    assert asked == [f"localhost:{database.port}"] * 2
+
+
+def test_always_opens_that_port_alone(user_box, database):
+    other = serve(user_box, 0)
+    database.approver.says("always")
+    user_box.ok(f"curl -sS 127.0.0.1:{database.port}")
+    assert grants(user_box) == [(f"localhost:{database.port}", "always")]
+    database.approver.says("deny")
+    assert user_box.ok(f"curl -sS localhost:{database.port}") == "hello\n"
+    user_box.denies(f"curl -sS localhost:{other.port}", connect=f"localhost:{other.port}")
+    assert (len(database.approver.questions), other.hits) == (2, [])
+
+
+def test_nobody_is_asked_about_a_closed_port_or_a_denied_one(user_box, database):
+    database.approver.says("once")
+    closed = user_box.run("curl -sS localhost:9")
+    assert (closed.returncode, notes(closed)) == (7, [])
+    denied = user_box.run(f"curl -sS localhost:{database.port}", "--deny-host", "localhost")
+    assert denied.returncode == 7
+    assert (database.approver.questions, database.hits) == ([], [])
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "::1", "localhost"])
+def test_a_server_inside_keeps_a_port_that_the_host_uses_too(user_box, database, address):
+    program = f"""
+import socket, subprocess
+subprocess.run(["curl", "-s", "localhost:{database.port}"])
+family, _, _, _, at = socket.getaddrinfo("{address}", {database.port})[0]
+server = socket.create_server(at, family=family)
+socket.create_connection(("{address}", {database.port})).send(b"inside")
+print(server.accept()[0].recv(9).decode())
+"""
+    assert succeeded(user_box.cordon("--", "python3", "-c", program)) == "inside\n"
+    assert (len(database.approver.questions), database.hits) == (1, [])

@@ -146,7 +146,8 @@ static void test_nobody_is_led_to_open_a_clouds_credentials(void **state)
 	policy->settings.ask = ASK_NETWORK;
 	expect_offer(policy, "169.254.169.254:80", false, false);
 	expect_offer(policy, "169.254.170.2:80", false, false);
-	expect_offer(policy, "localhost:5432", false, true);
+	expect_offer(policy, "localhost:5432", true, true);
+	expect_offer(policy, "127.0.0.2:5432", false, true);
 	expect_offer(policy, "10.1.2.3:80", true, true);
 }
 

@@ -1,19 +1,7 @@
 /* Whether a server listens on the host. These read the kernel's tables, and dial nothing. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "base/vec.h"
-
-/* A socket that listens on localhost or on every address. */
-struct tcp_listener {
-	uint16_t port;
-	bool is_ipv6_only; /* it is bound to ::1 */
-	uint64_t inode;
-};
-
-struct tcp_listeners VEC(struct tcp_listener);
+#include "proxy/host_ports.h"
 
 /* Each table is read when it is first needed. Start with a zeroed one. */
 struct host_listeners {
@@ -23,8 +11,6 @@ struct host_listeners {
 	bool has_sockets;
 };
 
-/* Appends the host's listeners. Free the items. */
-void host_tcp_listeners(struct tcp_listeners *found);
 /* Whether a TCP connection to this port of the host's localhost would find a server. */
 bool host_listens_on_port(struct host_listeners *listeners, uint16_t port);
 /* name is a socket's real path, or "@name". */

@@ -227,7 +227,8 @@ static const struct observed_call {
 	{ SCMP_SYS(ptrace), { 0, SCMP_CMP_EQ, PTRACE_SEIZE, 0 } },
 	/*
 	 * A filter sees only the length of an address. These pick out Unix sockets, and leave alone
-	 * the 16 and 28 bytes of IPv4 and IPv6, so that no TCP connection waits for the guard.
+	 * the 16 and 28 bytes of IPv4 and IPv6, so that a TCP connection waits for the guard only
+	 * with "ask = network".
 	 */
 	{ SCMP_SYS(connect), { 2, SCMP_CMP_GT, 28, 0 } },
 	{ SCMP_SYS(connect), { 2, SCMP_CMP_MASKED_EQ, 1, 1 } },
@@ -248,6 +249,8 @@ static int add_guard_rules(scmp_filter_ctx filter, const struct spec *spec)
 					 SECCOMP_FILTER_FLAG_NEW_LISTENER));
 	if (r == 0)
 		r = refuse_with_note(filter, true);
+	if (r == 0 && spec_asks_about_ports(spec))
+		r = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(connect), 0);
 	for (size_t i = 0; r == 0 && i < ARRAY_LEN(observed); i++)
 		r = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, observed[i].number, 1,
 				     observed[i].when);

@@ -1,5 +1,7 @@
 #include "sandbox/guard/observe.h"
 
+#include <netinet/in.h>
+#include <poll.h>
 #include <seccomp.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -8,7 +10,20 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "sandbox/guard/location.h"
+#include "spec/port_knock.h"
 #include "spec/trace.h"
+
+enum {
+	KNOCK_TIMEOUT_MS = 2000 /* the first knock has to start the proxy */
+};
+
+union socket_address {
+	struct sockaddr_un local;
+	struct sockaddr_in ipv4;
+	struct sockaddr_in6 ipv6;
+	/* The bytes after the address end a name that fills it. */
+	char bytes[sizeof(struct sockaddr_storage) + 1];
+};
 
 static void observe_socket_file(struct guard *guard, const char *name)
 {
@@ -23,15 +38,46 @@ static void observe_socket_file(struct guard *guard, const char *name)
 		trace_add(&guard->traces, TRACE_SOCKET, path);
 }
 
-static void observe_connect(struct guard *guard, uint64_t at, uint32_t len)
+/* getaddrinfo() connects UDP sockets to sort addresses, even for a server that is about to bind. */
+static bool is_stream(struct guard *guard, int caller_socket)
 {
-	/* The bytes after the address end a name that fills it. */
-	union {
-		struct sockaddr_un address;
-		char bytes[sizeof(struct sockaddr_un) + 1];
-	} copy = { 0 };
-	if (len > sizeof(copy.address) || caller_read(&guard->caller, at, &copy, len) < 0 ||
-	    copy.address.sun_family != AF_UNIX)
+	auto_close int fd = caller_fd(&guard->caller, caller_socket);
+	int type = 0;
+	(void)getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) });
+	return type == SOCK_STREAM;
+}
+
+static bool is_localhost(const union socket_address *to)
+{
+	const struct in6_addr *ipv6 = &to->ipv6.sin6_addr;
+	if (to->local.sun_family == AF_INET)
+		return to->ipv4.sin_addr.s_addr == htonl(INADDR_LOOPBACK);
+	return to->local.sun_family == AF_INET6 &&
+	       (IN6_IS_ADDR_LOOPBACK(ipv6) ||
+		(IN6_IS_ADDR_V4MAPPED(ipv6) && ipv6->s6_addr32[3] == htonl(INADDR_LOOPBACK)));
+}
+
+/* See spec/port_knock.h. Without an answer, the connection is refused as any other would be. */
+static void knock(in_port_t port)
+{
+	const struct sockaddr_in proxy = { .sin_family = AF_INET,
+					   .sin_port = htons(NAMESERVER_PORT),
+					   .sin_addr.s_addr = htonl(PROXY_IPV4) };
+	auto_close int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd >= 0 && connect(fd, (const struct sockaddr *)&proxy, sizeof(proxy)) == 0 &&
+	    send(fd, &port, PORT_KNOCK_LEN, 0) > 0)
+		(void)poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, KNOCK_TIMEOUT_MS);
+}
+
+static void observe_connect(struct guard *guard, int caller_socket, uint64_t at, uint32_t len)
+{
+	union socket_address copy = { .bytes = "" };
+	if (len >= sizeof(copy) || caller_read(&guard->caller, at, &copy, len) < 0)
+		return;
+	if (spec_asks_about_ports(guard->spec) && is_localhost(&copy) &&
+	    is_stream(guard, caller_socket))
+		knock(copy.ipv4.sin_port);
+	if (copy.local.sun_family != AF_UNIX || len > sizeof(copy.local))
 		return;
 	char *name = copy.bytes + offsetof(struct sockaddr_un, sun_path);
 	if (*name) {
@@ -52,7 +98,7 @@ struct call_result observe_call(struct guard *guard, const struct seccomp_data *
 		return result_of(-ENOSYS);
 	}
 	if (data->nr == SCMP_SYS(connect)) {
-		observe_connect(guard, data->args[1], (uint32_t)data->args[2]);
+		observe_connect(guard, (int)data->args[0], data->args[1], (uint32_t)data->args[2]);
 		return CALL_TO_KERNEL;
 	}
 	if (data->nr == SCMP_SYS(ptrace)) {
