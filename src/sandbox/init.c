@@ -40,7 +40,8 @@ static int receive_spec(struct init *init)
 	if (r < 0)
 		return r;
 	r = spec_read(init->launcher.body.data, init->launcher.body.len, &spec);
-	buf_free(&init->launcher.body);
+	init->sealed_spec = init->launcher.body;
+	init->launcher.body = (struct buf){ 0 };
 	init->spec = &spec;
 	init->ruleset = (struct ruleset){ init->files[FILE_RULESET], spec.withheld_rights };
 	if (r == 0 && (spec.layers.landlock_abi > 0) != (init->ruleset.fd >= 0))

@@ -393,6 +393,16 @@ static int make_scratch(struct builder *builder)
 	return r < 0 ? r : or_errno(mkdirat(builder->scratch_fd, absent_folder, 0111));
 }
 
+/* The caller's limit on file sizes may cut it short. Then only "why" and "show" fail, inside. */
+static void serve_spec(const struct builder *builder)
+{
+	const struct spec_mount *own = spec_mount_at(builder->spec, SANDBOX_OWN_DIR);
+	if (own)
+		(void)scratch_file(builder->folder_fds[index_of(builder, own)], SERVED_SPEC_NAME,
+				   0444, &builder->init->sealed_spec);
+	buf_free(&builder->init->sealed_spec);
+}
+
 static int make_host_read_only(void)
 {
 	auto_close int root_fd = mount_open(AT_FDCWD, "/");
@@ -413,6 +423,8 @@ static int build(struct builder *builder)
 		r = overlays_fetch(builder->init, builder->scratch_fd, builder->tree_fds);
 	if (r >= 0)
 		r = each_mount(builder, prepare);
+	if (r >= 0)
+		serve_spec(builder);
 	if (r >= 0)
 		r = failure_of(failure, make_host_read_only(), REFUSAL_MOUNT,
 			       "make the host read-only");

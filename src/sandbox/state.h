@@ -12,6 +12,7 @@ struct limits;
 
 struct init {
 	const struct spec *spec;
+	struct buf sealed_spec; /* as it came, until the mounts serve it */
 	struct channel launcher;
 	int files[FILE_COUNT];	/* -1 for those that this sandbox does not have */
 	struct ruleset ruleset; /* the command's; its fd is -1 without Landlock */

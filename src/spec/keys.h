@@ -100,6 +100,11 @@ static inline bool key_serves_copy(enum key key)
 	return key == KEY_SETTINGS || key == KEY_STORE_SETTINGS || key == KEY_MIXED;
 }
 
+static inline bool key_judges_variables(enum key key)
+{
+	return key >= KEY_SECRET_VARIABLE && key <= KEY_SECRET_VALUE;
+}
+
 /* "filesystem" and "deny-read". */
 const char *key_section(enum key key);
 const char *key_name(enum key key);

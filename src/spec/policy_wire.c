@@ -72,17 +72,27 @@ static bool is_plainly_in_home(const struct policy *policy, const struct rule *r
 	return rest && str_equal(rest, rule->value + 1);
 }
 
+/* An empty file name stands for that of the key's first rule. */
+static char *usual_file(const struct policy *policy, enum key key)
+{
+	return policy->rules[key].len ? policy->rules[key].items[0]->file : NULL;
+}
+
 /*
  * Most rules are default.ini's paths in the home folder. To keep those short, "~" stands for such a
- * path, and an empty file name for that of the key's first rule.
+ * path, and their comments are left out.
  */
 static void write_rule(const struct policy *policy, const struct rule *rule, struct buf *out)
 {
-	const struct rule *first = policy->rules[rule->key].items[0];
+	const char *usual = usual_file(policy, rule->key);
+	const bool has_usual_file =
+		usual && rule != policy->rules[rule->key].items[0] && str_equal(rule->file, usual);
 	buf_add_number(out, rule->layer, 1);
 	buf_add_number(out, rule->preset, 1);
+	buf_add_number(out, rule->derived, 1);
 	buf_add_number(out, rule->line, sizeof(uint32_t));
-	buf_add_cstr(out, rule != first && str_equal(rule->file, first->file) ? "" : rule->file);
+	buf_add_cstr(out, has_usual_file ? "" : rule->file);
+	buf_add_cstr(out, rule->layer == LAYER_DEFAULT ? NULL : rule->purpose);
 	buf_add_cstr(out, rule->value);
 	buf_add_cstr(out, is_plainly_in_home(policy, rule) ? "~" : rule->pattern.base);
 	buf_add_cstr(out, rule->pattern.glob);
@@ -135,16 +145,19 @@ static bool needs_pattern(enum key key)
 	       key == KEY_DENY_READ || key == KEY_DENY_WRITE;
 }
 
-static void read_rule(struct reader *reader, enum key key, struct policy *policy)
+/* Returns NULL if the reader has failed. */
+static struct rule *read_rule(struct reader *reader, enum key key, struct policy *policy)
 {
 	struct arena **arena = &policy->arena;
 	struct rule rule = { .key = key };
 	rule.layer = (enum layer)reader_up_to(reader, 1, LAYER_OPTION);
 	rule.preset = reader_bool(reader);
+	rule.derived = reader_bool(reader);
 	rule.line = reader_u32(reader);
 	const char *file = reader_cstr(reader);
-	rule.file = *file || !policy->rules[key].len ? arena_copy(arena, file)
-						     : policy->rules[key].items[0]->file;
+	char *usual = usual_file(policy, key);
+	rule.file = *file || !usual ? arena_copy(arena, file) : usual;
+	rule.purpose = read_optional(reader, arena);
 	rule.value = arena_copy(arena, reader_cstr(reader));
 	rule.pattern.base = read_base(reader, rule.value, policy);
 	rule.pattern.glob = read_optional(reader, arena);
@@ -155,8 +168,30 @@ static void read_rule(struct reader *reader, enum key key, struct policy *policy
 	if ((rule.pattern.base ? *rule.pattern.base != '/' : needs_pattern(key)) ||
 	    (key == KEY_RESOLVE && !rule.address))
 		reader_fail(reader);
-	if (!reader->failed)
-		policy_insert_rule(policy, policy_new_rule(policy, &rule));
+	return reader->failed ? NULL : policy_new_rule(policy, &rule);
+}
+
+/* Each comes after its key, and KEY_COUNT ends the list. */
+static void write_withheld(const struct policy *policy, bool (*wanted)(enum key key),
+			   struct buf *out)
+{
+	vec_foreach(rule, &policy->withheld) {
+		if (!wanted((*rule)->key))
+			continue;
+		buf_add_number(out, (*rule)->key, 1);
+		write_rule(policy, *rule, out);
+	}
+	buf_add_number(out, KEY_COUNT, 1);
+}
+
+static void read_withheld(struct reader *reader, struct policy *policy)
+{
+	for (enum key key; (key = (enum key)reader_up_to(reader, 1, KEY_COUNT)) != KEY_COUNT;) {
+		struct rule *rule = read_rule(reader, key, policy);
+		if (!rule)
+			return;
+		vec_push(&policy->withheld, rule); /* NOLINT(bugprone-sizeof-expression) */
+	}
 }
 
 /* A fact's origin is written as that rule's key and its index among the key's rules. */
@@ -201,6 +236,7 @@ int policy_write(const struct policy *policy, bool (*wanted)(enum key key), bool
 		for (size_t i = 0; i < len; i++)
 			write_rule(policy, policy->rules[key].items[i], out);
 	}
+	write_withheld(policy, wanted, out);
 	const size_t len = with_facts ? policy->path_facts.len : 0;
 	buf_add_number(out, len, sizeof(uint32_t));
 	int r = 0;
@@ -217,9 +253,12 @@ struct policy *policy_read(struct reader *reader)
 	policy->root_refused = reader_bool(reader);
 	for (enum key key = 0; key < KEY_COUNT; key++) {
 		policy->locked[key] = reader_bool(reader);
-		for (uint32_t left = reader_u32(reader); left && !reader->failed; left--)
-			read_rule(reader, key, policy);
+		struct rule *rule;
+		for (uint32_t left = reader_u32(reader);
+		     left && (rule = read_rule(reader, key, policy)); left--)
+			policy_insert_rule(policy, rule);
 	}
+	read_withheld(reader, policy);
 	for (uint32_t left = reader_u32(reader); left && !reader->failed; left--)
 		read_fact(reader, policy);
 	policy_foreach(rule, policy, KEY_UPSTREAM)

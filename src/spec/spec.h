@@ -33,6 +33,10 @@ enum mount_kind {
 	MOUNT_TEXT, /* a read-only file that holds "text" */
 };
 
+#define SANDBOX_OWN_DIR "/run/cordon"
+/* In that folder: the sealed spec, from which "why" and "show" answer inside the sandbox. */
+#define SERVED_SPEC_NAME "spec"
+
 /* A masked file that looks absent is a symlink to this path, in the sandbox's read-only /run. */
 #define MASK_LINK_TEXT "/run/masked-by-cordon"
 
@@ -133,7 +137,8 @@ struct spec {
 	struct strv hook_folders; /* where any core.hooksPath leads in the work trees that exist */
 
 	struct strv environment;
-	bool cwd_from_sandbox; /* an earlier command chose the working directory */
+	struct strv withheld_variables; /* the names of those that were removed */
+	bool cwd_from_sandbox;		/* an earlier command chose the working directory */
 	struct spec_run run;
 };
 

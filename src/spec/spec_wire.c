@@ -189,8 +189,7 @@ static bool init_needs(enum key key)
 {
 	/* An upstream proxy, an approver's command and an assignment can each hold a secret. */
 	const bool may_be_secret = key == KEY_UPSTREAM || key == KEY_COMMAND || key == KEY_SET;
-	const bool is_for_variables = key >= KEY_SECRET_VARIABLE && key <= KEY_SECRET_VALUE;
-	return !may_be_secret && !is_for_variables;
+	return !may_be_secret && !key_judges_variables(key);
 }
 
 int spec_write(const struct spec *spec, struct buf *out)
@@ -207,6 +206,7 @@ int spec_write(const struct spec *spec, struct buf *out)
 	buf_add_number(out, spec->guard_reads, 1);
 	write_git(spec, out);
 	wire_write_list(&spec->environment, out);
+	wire_write_list(&spec->withheld_variables, out);
 	buf_add_number(out, spec->cwd_from_sandbox, 1);
 	write_run(&spec->run, out);
 	sealed_end(out);
@@ -225,6 +225,7 @@ int spec_read(const void *data, size_t len, struct spec *spec)
 	spec->guard_reads = reader_bool(&reader);
 	read_git(&reader, spec);
 	wire_read_list(&reader, reader_cstr, &spec->environment);
+	wire_read_list(&reader, reader_cstr, &spec->withheld_variables);
 	spec->cwd_from_sandbox = reader_bool(&reader);
 	read_run(&reader, &spec->run);
 	return reader.failed || reader.left ? -EBADMSG : 0;

@@ -42,7 +42,7 @@ static const char *agent_remedy(const struct plan *plan, const char *path)
 	if (str_after(path_name(path), "pubring."))
 		return "[sandbox] include = gpg-agent";
 	if (str_after(path_name(path), "id_") &&
-	    strv_has(&plan->withheld_variables, "SSH_AUTH_SOCK"))
+	    strv_has(&plan->spec.withheld_variables, "SSH_AUTH_SOCK"))
 		return "[sandbox] include = ssh-agent";
 	return NULL;
 }

@@ -19,7 +19,7 @@ static void choose_names(const struct evidence *evidence, struct strv *names)
 {
 	const struct plan *plan = evidence->plan;
 	auto_strv struct strv others = { 0 };
-	vec_foreach(name, &plan->withheld_variables) {
+	vec_foreach(name, &plan->spec.withheld_variables) {
 		const struct rule *rule = variable_rule(plan->policy, *name);
 		if (strstr(evidence->command, *name))
 			strv_add_unique(names, *name);

@@ -9,7 +9,6 @@
 #include "spec/facts.h"
 
 /* A folder of cordon's own, where plan_serve() may put new files. */
-#define PLAN_OWN_DIR "/run/cordon"
 
 static inline struct decision plan_decide(const struct plan *plan, enum access access,
 					  const char *path, mode_t type)
@@ -60,7 +59,8 @@ void plan_protect(struct plan *plan, const char *path, const struct rule *rule);
 void plan_read_only(struct plan *plan, const char *path, mode_t type, const struct rule *rule);
 /* Lets the command read a file or folder, although the folder around it is masked or hidden. */
 void plan_reveal(struct plan *plan, const char *path, mode_t type, const struct rule *rule);
-/* Shows text, read-only, in place of a file, or as a new file in PLAN_OWN_DIR. Records no fact. */
+/* Shows text, read-only, in place of a file, or as a new file in SANDBOX_OWN_DIR. Records no fact.
+ */
 void plan_serve(struct plan *plan, const char *path, const void *text, size_t len,
 		const struct rule *rule);
 /* Recreates each symlink that was followed, in case it lies in a folder that the sandbox hides. */

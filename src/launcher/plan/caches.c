@@ -6,7 +6,7 @@
 #include "launcher/profile/expand.h"
 #include "launcher/util/hash.h"
 
-#define MOVED_CACHES_DIR PLAN_OWN_DIR "/cache"
+#define MOVED_CACHES_DIR SANDBOX_OWN_DIR "/cache"
 
 char *plan_shared_path(const struct plan *plan, const char *path)
 {

@@ -18,7 +18,7 @@ int plan_scrub_environment(struct plan *plan, struct error *err)
 		if (variable_reaches_command(plan->policy, name.data, equals + 1))
 			strv_add(&plan->spec.environment, *entry);
 		else
-			strv_add(&plan->withheld_variables, name.data);
+			strv_add(&plan->spec.withheld_variables, name.data);
 	}
 	plan_mend_git_environment(plan);
 	plan_setenv(plan, "CORDON", "1");

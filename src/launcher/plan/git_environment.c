@@ -135,7 +135,7 @@ static void serve_list(struct plan *plan, enum git_list list, const struct buf *
 	if (!ours->len)
 		return;
 	const char *path =
-		list == GIT_EXCLUDES ? GIT_EXCLUDES_PATH : PLAN_OWN_DIR "/git-attributes";
+		list == GIT_EXCLUDES ? GIT_EXCLUDES_PATH : SANDBOX_OWN_DIR "/git-attributes";
 	auto_buf struct buf text = { 0 };
 	add_users_list(plan, list, &text);
 	buf_add(&text, ours->data, ours->len);

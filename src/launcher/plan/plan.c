@@ -30,6 +30,8 @@ static struct policy *policy_copy(const struct policy *policy)
 	for (enum key key = 0; key < KEY_COUNT; key++)
 		vec_foreach(rule, &policy->rules[key])
 			policy_insert_rule(copy, *rule);
+	vec_foreach(rule, &policy->withheld)
+		vec_push(&copy->withheld, *rule); /* NOLINT(bugprone-sizeof-expression) */
 	vec_foreach(file, &policy->files)
 		strv_add(&copy->files, *file);
 	return copy;
@@ -171,16 +173,15 @@ void plan_free(struct plan *plan)
 	if (!plan)
 		return;
 	spec_free(&plan->spec);
-	struct strv *const lists[] = { &plan->tool_folders,    &plan->rule_folders,
-				       &plan->granted_folders, &plan->withheld_variables,
-				       &plan->absent,	       &plan->exempt,
-				       &plan->stand_ins,       &plan->warnings,
-				       &plan->notes,	       &plan->writable,
-				       &plan->reopened,	       &plan->skipped_mounts,
-				       &plan->stores };
+	struct strv *const lists[] = {
+		&plan->tool_folders, &plan->rule_folders, &plan->granted_folders, &plan->absent,
+		&plan->exempt,	     &plan->stand_ins,	  &plan->warnings,	  &plan->notes,
+		&plan->writable,     &plan->reopened,	  &plan->skipped_mounts,  &plan->stores
+	};
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		strv_free(lists[i]);
-	project_free(plan->project);
+	if (plan->project)
+		project_free(plan->project);
 	writable_area_free(&plan->writable_area);
 	mount_table_free(plan->host_mounts);
 	listing_cache_free(&plan->listings);

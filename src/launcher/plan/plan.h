@@ -41,7 +41,6 @@ struct plan {
 
 	/* The rest is what the steps pass on to each other. */
 	char *const *given_environment; /* the caller's, before any variable is withheld */
-	struct strv withheld_variables; /* their names */
 	size_t system_len;		/* this many of the first mounts are every sandbox's own */
 	struct strv writable;		/* the paths that are granted whole, sorted */
 	struct strv granted_folders;	/* the same, and those that are granted in part */

@@ -24,7 +24,7 @@ static bool may_be_shown(const struct plan *plan, const struct resolved *found)
 /* yarn fails on ${NAME} if the variable is unset, even when it needs no token. */
 static void blank_withheld_variables(struct plan *plan, const char *text)
 {
-	vec_foreach(name, &plan->withheld_variables) {
+	vec_foreach(name, &plan->spec.withheld_variables) {
 		auto_free char *reference = str_format("${%s}", *name);
 		if (strstr(text, reference))
 			plan_setenv(plan, *name, "");

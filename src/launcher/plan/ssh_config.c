@@ -91,7 +91,8 @@ static void copy_includes(struct ssh_copier *copier, const char *line, int depth
 				buf_format(out, "Include \"%s\"\n", *path);
 			continue;
 		}
-		auto_free char *copy = str_format(PLAN_OWN_DIR "/ssh-config-%u", ++copier->copies);
+		auto_free char *copy =
+			str_format(SANDBOX_OWN_DIR "/ssh-config-%u", ++copier->copies);
 		auto_buf struct buf text = { 0 };
 		copy_file(copier, *path, depth + 1, &text);
 		plan_serve(copier->plan, copy, text.data, text.len, NULL);

@@ -111,7 +111,7 @@ static void add_runtime_dir(struct plan *plan)
 	/* gpg looks for its agent in the usual folder if there is one, so inside must agree. */
 	const char *path = usable		      ? found.path
 			   : access(usual, F_OK) == 0 ? usual
-						      : PLAN_OWN_DIR "/runtime";
+						      : SANDBOX_OWN_DIR "/runtime";
 	add_private(plan, path, "runtime");
 	plan_setenv(plan, "XDG_RUNTIME_DIR", path);
 	/* Chromium's own folder is masked, and even a headless one does not start without any. */
@@ -195,7 +195,7 @@ int plan_add_system(struct plan *plan, struct error *err)
 		return error_errno(err, r, "cannot list /proc");
 	add_dev(plan);
 	add_hidden(plan, "/run");
-	plan_add(plan, MOUNT_EMPTY, PLAN_OWN_DIR, S_IFDIR, NULL);
+	plan_add(plan, MOUNT_EMPTY, SANDBOX_OWN_DIR, S_IFDIR, NULL);
 	add_private_if_there(plan, "/tmp", "tmp");
 	add_private_if_there(plan, "/var/tmp", "var-tmp");
 	add_runtime_dir(plan);

@@ -74,7 +74,7 @@ void launch_words(const struct agent_launch *launch, const char *verb, const cha
 
 bool launch_is_inside(void)
 {
-	if (access(PLAN_OWN_DIR, F_OK) < 0)
+	if (access(SANDBOX_OWN_DIR, F_OK) < 0)
 		return false;
 	auto_fclose FILE *mounts = fopen("/proc/self/mounts", "re");
 	struct mntent entry;

@@ -21,6 +21,18 @@ static bool is_private_tmp(const struct policy *policy, const char *path)
 	       policy_decide_path(policy, &query).cause == CAUSE_PRIVATE;
 }
 
+/* In the sandbox itself a mask may be a symlink, and is then the file that is asked about. */
+static struct resolved resolve_up_to_mask(const char *path)
+{
+	struct resolved found = path_resolve(path);
+	if (found.links.len && str_equal(found.path, MASK_LINK_TEXT)) {
+		free(found.path);
+		found.path = str_copy(found.links.items[found.links.len - 1]);
+		found.type = S_IFREG;
+	}
+	return found;
+}
+
 static struct resolved resolve_inside(const struct policy *policy, const char *tmp_dir,
 				      const char *path)
 {
@@ -89,9 +101,12 @@ static void check_git(const struct spec *spec, struct target *target)
 struct target target_find(const struct spec *spec, const char *tmp_dir, enum access access,
 			  const char *path)
 {
-	auto_resolved struct resolved tmp = path_resolve(tmp_dir);
-	auto_resolved struct resolved found = resolve_inside(spec->policy, tmp.path, path);
-	const char *in_tmp = path_relative(found.path, tmp.path);
+	auto_resolved struct resolved tmp = path_resolve(tmp_dir ? tmp_dir : "/tmp");
+	auto_resolved struct resolved found =
+		tmp_dir ? resolve_inside(spec->policy, tmp.path, path) : resolve_up_to_mask(path);
+	const char *in_tmp = tmp_dir || is_private_tmp(spec->policy, found.path)
+				     ? path_relative(found.path, tmp.path)
+				     : NULL;
 	struct target target = {
 		.access = access,
 		.path = in_tmp ? path_join("/tmp", in_tmp) : str_copy(found.path),

@@ -18,7 +18,10 @@ struct target {
 	bool is_watched; /* the guard allows the write, but goes on to check the content */
 };
 
-/* The path is absolute, in any form. A write is taken to create the missing folders too. */
+/*
+ * The path is absolute, in any form. A write is taken to create the missing folders too. tmp_dir is
+ * where the host has the sandbox's /tmp, or NULL for a caller that runs in the sandbox.
+ */
 struct target target_find(const struct spec *spec, const char *tmp_dir, enum access access,
 			  const char *path);
 void target_free(struct target *target);

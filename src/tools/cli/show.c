@@ -1,9 +1,9 @@
 /* cordon show: the resolved policy, or the spec that is compiled from it. */
 #include <stdlib.h>
 
-#include "launcher/cli/load.h"
 #include "tools/cli/commands.h"
 #include "tools/show/describe.h"
+#include "tools/show/in_force.h"
 #include "tools/show/markdown.h"
 #include "tools/show/spec.h"
 
@@ -17,7 +17,7 @@ int cli_show(const struct options *options)
 		say("choose one of %s and --markdown", as_json ? "--json" : "--spec");
 		return EXIT_REFUSED;
 	}
-	if ((of_spec ? cli_load_plan : cli_load_policy)(options, &loaded, &err) < 0 ||
+	if (in_force_load(options, of_spec, &loaded, &err) < 0 ||
 	    cli_check_session_mode(&loaded, &err) < 0)
 		return error_refuse(&err);
 	cli_load_warn(options, &loaded);

@@ -2,7 +2,6 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "launcher/cli/load.h"
 #include "launcher/profile/expand.h"
 #include "launcher/profile/spelling.h"
 #include "launcher/secrets/secret.h"
@@ -11,6 +10,7 @@
 #include "tools/agent/target.h"
 #include "tools/cli/commands.h"
 #include "tools/show/describe.h"
+#include "tools/show/in_force.h"
 
 struct why_answer {
 	struct decision decision;
@@ -81,15 +81,16 @@ static bool lacks_mount(const struct plan *plan, const struct target *target)
 			  !mount_is_disposable(mount));
 }
 
-static struct why_answer answer_for_path(const struct loaded *loaded, enum access access,
-					 const char *given)
+static struct why_answer answer_for_path(const struct loaded *loaded, bool is_inside,
+					 enum access access, const char *given)
 {
 	const struct policy *policy = loaded->policy;
 	auto_free char *path = target_expand(policy, policy->places.cwd, given);
 	/* Without a session /tmp starts empty, as a folder that does not exist is. */
 	auto_free char *no_tmp = path_join(policy->places.state_dir, "no-tmp");
 	const char *tmp_dir = loaded->session.tmp_dir ? loaded->session.tmp_dir : no_tmp;
-	auto_target struct target target = target_find(&loaded->plan->spec, tmp_dir, access, path);
+	auto_target struct target target =
+		target_find(&loaded->plan->spec, is_inside ? NULL : tmp_dir, access, path);
 	if (lacks_mount(loaded->plan, &target))
 		return (struct why_answer){
 			.decision = { .cause = CAUSE_OUTSIDE, .rule = target.decision.rule },
@@ -169,13 +170,19 @@ static const struct rule *rule_setting(const struct policy *policy, const char *
 }
 
 /* The answer never holds the variable's value. */
-static struct why_answer answer_for_variable(const struct policy *policy, const char *name)
+static struct why_answer answer_for_variable(const struct loaded *loaded, bool is_inside,
+					     const char *name)
 {
+	const struct policy *policy = loaded->policy;
+	const struct spec *running = is_inside ? &loaded->plan->spec : NULL;
 	const char *given = environment_get(environ, name);
 	const char *value = given ? given : "some text";
 	const struct rule *set = rule_setting(policy, name);
 	const struct rule *rule = set ? set : variable_rule(policy, name);
-	const bool allowed = set || variable_reaches_command(policy, name, value);
+	const bool was_given = running && environment_get(running->environment.items, name);
+	const bool was_removed = running && strv_has(&running->withheld_variables, name);
+	const bool allowed =
+		set || was_given || (!was_removed && variable_reaches_command(policy, name, value));
 	struct why_answer answer = {
 		.decision = { .allowed = allowed,
 			      .cause = allowed ? CAUSE_DEFAULT : CAUSE_DENIED,
@@ -189,7 +196,7 @@ static struct why_answer answer_for_variable(const struct policy *policy, const 
 						 : "its value holds a password or a token");
 	else if (!allowed && rule->key == KEY_SOCKET_VARIABLE)
 		answer.reason = str_copy("it names a socket of the host");
-	if (!given && !rule)
+	if (!given && !was_removed && !rule)
 		answer.remark =
 			"it is not set here; a value with a password or a token is removed under any name";
 	return answer;
@@ -228,14 +235,16 @@ int cli_why(const struct options *options)
 	struct error err;
 	struct host host = { 0 };
 	if (check_operands(verb, given, &host, &err) < 0 ||
-	    (connects || is_variable ? cli_load_policy : cli_load_plan)(options, &loaded, &err) < 0)
+	    in_force_load(options, !connects && !is_variable, &loaded, &err) < 0)
 		return error_refuse(&err);
 	cli_load_warn(options, &loaded);
 
 	const enum access access = str_equal(verb, "write") ? ACCESS_WRITE : ACCESS_READ;
-	const struct why_answer answer = connects      ? answer_for_host(loaded.policy, host, given)
-					 : is_variable ? answer_for_variable(loaded.policy, given)
-						       : answer_for_path(&loaded, access, given);
+	const bool is_inside = in_force_is_own_sandbox(options);
+	const struct why_answer answer =
+		connects      ? answer_for_host(loaded.policy, host, given)
+		: is_variable ? answer_for_variable(&loaded, is_inside, given)
+			      : answer_for_path(&loaded, is_inside, access, given);
 	auto_buf struct buf out = { 0 };
 	describe(loaded.policy, verb, &answer, &out);
 	free(answer.target);

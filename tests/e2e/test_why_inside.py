@@ -1,0 +1,81 @@
+"""Inside a sandbox, why and show answer for that sandbox."""
+
+import json
+
+import pytest
+
+from harness import succeeded
+
+PROFILE = """[filesystem]
+write = ~/shared ; the team's notes
+deny-read = private
+[network]
+allow = app.test
+"""
+
+
+@pytest.fixture
+def trusted(box):
+    box.repo()
+    box.write(".cordon.ini", PROFILE)
+    for path in ["~/shared/a", "~/extra/a", "~/.ssh/id_test", "private/a", "server.key", ".env"]:
+        box.write(path, "TOKEN=dummy\n")
+    succeeded(box.cordon("trust", "--yes"))
+    succeeded(box.cordon("allow", "granted.test"))
+    box.env |= {"DATABASE_URL": "postgres://app:dummy@db.test/app", "API_TOKEN": "dummy"}
+    return box
+
+
+OPTIONS = ["--write", "~/extra", "--allow-host", "option.test"]
+QUESTIONS = {
+    "write ~/shared/a": 0,
+    "write ~/extra/new": 0,
+    "write a.txt": 0,
+    "write /tmp/new": 0,
+    "write ~/new": 1,
+    "write .git/hooks/pre-commit": 1,
+    "read a.txt": 0,
+    "read private/a": 1,
+    "read server.key": 1,
+    "read .env": 1,
+    "read ~/.ssh/id_test": 1,
+    "connect app.test": 0,
+    "connect granted.test": 0,
+    "connect option.test": 0,
+    "connect other.test": 1,
+    "env DATABASE_URL": 1,
+    "env API_TOKEN": 1,
+    "env LANG": 0,
+}
+
+
+def test_why_gives_the_same_answers_inside_as_outside(trusted, where):
+    for question, status in QUESTIONS.items():
+        outside = trusted.cordon(*where, *OPTIONS, "why", *question.split())
+        inside = trusted.run(f"cordon why {question}", *where, *OPTIONS, "-q")
+        assert (inside.returncode, inside.stdout, inside.stderr) == (status, outside.stdout, "")
+
+
+def test_show_lists_the_rules_in_force_and_those_that_wait(trusted):
+    trusted.write(".cordon.ini", PROFILE + "allow = new.test\n")
+    outside = succeeded(trusted.cordon(*OPTIONS, "show"))
+    assert trusted.ok("cordon show 2>&1", *OPTIONS) == outside
+    assert "the team's notes" in outside and "; [network] allow = new.test" in outside
+    assert json.loads(trusted.ok("cordon show --json"))
+
+
+def test_the_working_directory_and_options_count(trusted):
+    script = "mkdir sub; cd sub; cordon why write ../a.txt"
+    assert str(trusted.path("a.txt")) in trusted.ok(script)
+    trusted.ok("cordon --allow-host other.test why connect other.test")
+
+
+def test_the_served_rules_hold_no_removed_value(trusted):
+    upstream = "network.upstream=http://me:dummy@proxy.test:3128"
+    served = trusted.ok("cat /run/cordon/spec", "-s", upstream)
+    assert "API_TOKEN" in served and "dummy" not in served
+
+
+def test_a_limit_on_file_sizes_fails_only_the_question(user_box):
+    script = "ulimit -f 1; cordon -c 'cordon why read a; echo $?' 2>&1"
+    assert "ulimit -f cut the file short" in user_box.host(script)
