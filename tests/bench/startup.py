@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import socket
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import harness
+import listeners
 from bench import Argv, Bench, Result
 
 TRUE = ("--", "/bin/true")
@@ -106,6 +108,28 @@ def measure_pending(bench: Bench) -> None:
     bench.report(Result("Time added to a start by ten pending files", added, "s", must=1e-3))
 
 
+def measure_notes(bench: Bench) -> None:
+    """One script meets a mask, a removed variable and the host's port, or things that are fine."""
+    box = bench.box
+    port = listeners.listen(box, socket.AF_INET, ("127.0.0.1", 0)).getsockname()[1]
+    box.write("plain", "# settings\n")
+    denied = f"read <.env; : $API_TOKEN; : 2>&- </dev/tcp/127.0.0.1/{port}"
+    allowed = "read <plain; : $LANG; : 2>&- </dev/tcp/127.0.0.1/9"
+    scripts = {
+        "allowed": f"{allowed}; exit 0",
+        "succeeds": f"{denied}; exit 0",
+        "fails": f"{denied}; exit 1",
+    }
+    caller = ["env", "API_TOKEN=dummy", "sh", "-c", '"$@" || true', "sh"]
+    commands: dict[str, Argv] = {k: [*caller, *bench.cordon("-c", v)] for k, v in scripts.items()}
+    assert len(harness.noted_denials(box.execute(*commands["fails"]).stderr)) == 2
+    times = bench.time(commands, rounds=20, runs=20)
+    work = "A command that succeeds despite silent denials"
+    bench.report(Result(work, times["succeeds"], "s", "without", times["allowed"], 1.02))
+    added = times["fails"] - times["succeeds"]
+    bench.report(Result("Time added by explaining a failure", added, "s", must=2e-3))
+
+
 def measure_rivals(bench: Bench) -> None:
     """Those that are on the caller's PATH, where an ordinary user can run them."""
     rivals: dict[str, Argv] = {}
@@ -145,6 +169,7 @@ def run(bench: Bench) -> None:
     make_project(bench)
     measure_plain(bench)
     measure_pending(bench)
+    measure_notes(bench)
     measure_rivals(bench)
     measure_memory(bench)
     box.stop_sessions()
