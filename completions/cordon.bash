@@ -61,9 +61,9 @@ _cordon_options() {
 
 _cordon_operand() {
 	case $* in
-	'') _cordon_words doctor show why init trust log session review watch allow grants hook mcp import ;;
+	'') _cordon_words doctor check show why init trust log session review watch allow grants hook mcp import ;;
 	why) _cordon_words read write connect env ;;
-	'why read' | 'why write' | import | review*) _cordon_paths -f ;;
+	'why read' | 'why write' | import | check* | review*) _cordon_paths -f ;;
 	session) _cordon_words list stop reset diff apply publish ;;
 	'session stop' | 'session reset' | 'session diff' | 'session apply' | 'session publish') _cordon_sessions ;;
 	grants) _cordon_words list revoke ;;

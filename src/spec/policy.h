@@ -29,8 +29,12 @@ struct rule {
 	bool derived; /* a copy of another rule, at a second place */
 	/* From a project's profile, and expands a variable whose value it could give away. */
 	bool may_leak;
-	char *value; /* as written, less quotes */
-	char *file;  /* "default.ini", a path, or the option's name */
+	/* How it was typed. These three serve only the launcher's search for mistyped denies. */
+	bool quoted;
+	bool comment_touches; /* "a; b", where the purpose may be meant as a second item */
+	const char *dir;      /* where a relative path starts */
+	char *value;	      /* as written, less quotes */
+	char *file;	      /* "default.ini", a path, or the option's name */
 	uint32_t line;
 	uint64_t number;	/* a limit, or the place of a word among its key's choices */
 	char *purpose;		/* the trailing comment, or NULL */

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launcher/cli/registry.h"
+#include "launcher/cli/warned.h"
 #include "launcher/host/survey.h"
 #include "launcher/profile/agent.h"
 #include "launcher/profile/load.h"
@@ -12,6 +13,10 @@
 #include "launcher/session/changes.h"
 #include "launcher/util/resolve.h"
 #include "launcher/util/shell_quote.h"
+
+enum {
+	MAX_ERRORS_SHOWN = 20
+};
 
 /* Hooks and the MCP server pin the root, and run cordon in a folder that the model chose. */
 static bool is_pinned(const struct options *options)
@@ -61,9 +66,23 @@ static char *find_agent_dir(const struct options *options, const char *cwd)
 	return NULL;
 }
 
-int cli_load_policy(const struct options *options, struct loaded *loaded, struct error *err)
+static struct policy_request request_of(const struct options *options)
 {
-	*loaded = (struct loaded){ .self = file_read_link(AT_FDCWD, "/proc/self/exe") };
+	return (struct policy_request){
+		.root = options->root,
+		.root_named = options->root_named,
+		.profiles = &options->profiles,
+		.options = &options->settings,
+		.options_at_root = is_pinned(options),
+		.environment = environ,
+	};
+}
+
+static int load_request(const struct options *options, struct policy_request request,
+			struct loaded *loaded, struct error *err)
+{
+	*loaded = (struct loaded){ .self = file_read_link(AT_FDCWD, "/proc/self/exe"),
+				   .checking = request.checking };
 	if (!loaded->self)
 		return error_errno(err, -errno, "cannot read /proc/self/exe; mount /proc");
 	auto_free char *cwd = getcwd(NULL, 0);
@@ -73,26 +92,67 @@ int cli_load_policy(const struct options *options, struct loaded *loaded, struct
 	if (r < 0)
 		return r;
 
-	struct policy_request request = {
-		.cwd = cwd,
-		.root = options->root,
-		.root_named = options->root_named,
-		.session_grants = loaded->session.grants_file,
-		.session_is_ephemeral = session_is_ephemeral(&loaded->session),
-		.profiles = &options->profiles,
-		.options = &options->settings,
-		.options_at_root = is_pinned(options),
-		.environment = environ,
-	};
+	request.cwd = request.cwd ? request.cwd : cwd;
+	request.session_grants = loaded->session.grants_file;
+	request.session_is_ephemeral = session_is_ephemeral(&loaded->session);
+	request.errors = &loaded->errors;
 	if (loaded->session.root)
 		r = use_session_root(&loaded->session, &request, err);
 	if (r == 0)
 		r = policy_load(&request, &loaded->merged, err);
-	if (r < 0)
-		return r;
-	registry_allow(loaded->merged, loaded->self);
 	loaded->policy = loaded->merged;
-	return 0;
+	return r;
+}
+
+int cli_load_policy(const struct options *options, struct loaded *loaded, struct error *err)
+{
+	const int r = load_request(options, request_of(options), loaded, err);
+	if (r == 0)
+		registry_allow(loaded->merged, loaded->self);
+	return r;
+}
+
+/* A file's name says which layer it is meant for, and so where its paths start and what it may set.
+ */
+int cli_load_to_check(const struct options *options, const char *file, struct loaded *loaded,
+		      struct error *err)
+{
+	struct policy_request request = request_of(options);
+	request.checking = true;
+	if (!file)
+		return load_request(options, request, loaded, err);
+
+	auto_free char *real = realpath(file, NULL);
+	auto_free char *parent = str_format("%.*s.", (int)(path_name(file) - file), file);
+	auto_free char *dir = realpath(parent, NULL);
+	auto_free char *path = path_join(".", file);
+	auto_strv struct strv profiles = { 0 };
+	vec_foreach(name, &options->profiles)
+		strv_add(&profiles, *name);
+	request.profiles = &profiles;
+	request.skips_user = true;
+	request.skips_projects = !real || !dir || !str_equal(path_name(file), PROJECT_PROFILE);
+	if (!request.skips_projects)
+		request.cwd = request.root = dir;
+	else if (real && str_equal(path_name(file), "managed.ini"))
+		request.managed_file = real;
+	else
+		strv_add(&profiles, real ? path : file);
+	return load_request(options, request, loaded, err);
+}
+
+static void say_first(const struct strv *lines, size_t max, const char *what)
+{
+	for (size_t i = 0; i < lines->len && i < max; i++)
+		say("%s", lines->items[i]);
+	if (lines->len > max)
+		say("and %zu more %s; to list them: cordon check", lines->len - max, what);
+}
+
+int cli_load_refuse(const struct loaded *loaded, const struct error *err)
+{
+	say_first(&loaded->errors, MAX_ERRORS_SHOWN, "errors");
+	return loaded->errors.len ? EXIT_REFUSED : error_refuse(err);
 }
 
 int cli_check_session_mode(const struct loaded *loaded, struct error *err)
@@ -126,6 +186,7 @@ int cli_build_plan(const struct options *options, struct layers layers, struct l
 		.environment = environ,
 		.cwd_from_sandbox = is_pinned(options),
 		.is_query = registry_is_asking(),
+		.is_check = loaded->checking,
 	};
 	const int r = plan_build(&request, &loaded->plan, err);
 	if (r >= 0)
@@ -156,6 +217,18 @@ static void say_all(const struct strv *lines)
 		say("%s", *line);
 }
 
+static void say_absences(const struct options *options, const struct plan *plan)
+{
+	auto_strv struct strv lines = { 0 };
+	/* A subcommand neither consults the record nor uses up the one warning of a launch. */
+	if (!options->command)
+		warned_take_new(plan, &lines);
+	else
+		vec_foreach(absence, &plan->absences)
+			strv_add(&lines, absence->line);
+	say_first(&lines, PLAN_MAX_WARNINGS, "rules for absent paths");
+}
+
 void cli_load_warn(const struct options *options, const struct loaded *loaded)
 {
 	say_all(&loaded->merged->warnings);
@@ -164,8 +237,10 @@ void cli_load_warn(const struct options *options, const struct loaded *loaded)
 	if (options->quiet)
 		return;
 	say_all(&loaded->merged->notes);
-	if (loaded->plan)
-		say_all(&loaded->plan->notes);
+	if (!loaded->plan)
+		return;
+	say_all(&loaded->plan->notes);
+	say_absences(options, loaded->plan);
 }
 
 int cli_print(const struct buf *out, int status)
@@ -182,5 +257,6 @@ void loaded_free(struct loaded *loaded)
 	policy_free(loaded->merged);
 	session_free(&loaded->session);
 	free(loaded->self);
+	strv_free(&loaded->errors);
 	*loaded = (struct loaded){ 0 };
 }

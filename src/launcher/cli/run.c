@@ -136,7 +136,7 @@ int cli_run(const struct options *options)
 	auto_loaded struct loaded loaded = { 0 };
 	struct error err;
 	if (load(options, &loaded, &err) < 0)
-		return error_refuse(&err);
+		return cli_load_refuse(&loaded, &err);
 
 	auto_strv struct strv argv = { 0 };
 	auto_free char *program = build_argv(options, loaded.policy, &argv);

@@ -6,11 +6,6 @@
 #include "launcher/plan/build.h"
 #include "launcher/plan/mount_table.h"
 
-/* Every command prints the warnings again, often into an agent's context. */
-enum {
-	MAX_WARNINGS = 8
-};
-
 struct spec_mount *plan_add(struct plan *plan, enum mount_kind kind, const char *path, mode_t type,
 			    const struct rule *rule)
 {
@@ -42,10 +37,30 @@ void plan_warn(struct plan *plan, const struct rule *rule, const char *format, .
 	auto_free char *problem = str_vformat(format, args);
 	va_end(args);
 	auto_free char *line = about_rule(plan, rule, problem);
-	if (plan->warnings.len < MAX_WARNINGS)
+	if (plan->warnings.len < PLAN_MAX_WARNINGS || plan->is_check)
 		strv_add_unique(&plan->warnings, line);
 	else
 		plan->omitted_warnings += !strv_has(&plan->warnings, line);
+}
+
+void plan_warn_missing(struct plan *plan, const struct rule *rule, int code)
+{
+	const struct pattern *pattern = &rule->pattern;
+	if (rule->preset)
+		return;
+	if (code != -ENOENT) {
+		plan_warn(plan, rule, "%s; correct the path, or remove the rule", strerror(-code));
+		return;
+	}
+	if (rule->derived)
+		return; /* the rule as written leads to the same place */
+	auto_free char *name = str_format("%s %s/%s", key_name(rule->key), pattern->base,
+					  pattern->glob ? pattern->glob : "");
+	auto_free char *problem =
+		str_format("%s, so the rule grants nothing; create it, or remove the rule",
+			   pattern->glob ? "nothing matches" : strerror(ENOENT));
+	vec_push(&plan->absences,
+		 (struct absence){ hash_name(name), about_rule(plan, rule, problem) });
 }
 
 void plan_need_guard(struct plan *plan, const struct rule *rule)
@@ -122,8 +137,8 @@ void plan_expand_grant(struct plan *plan, const struct rule *rule, struct strv *
 {
 	if (rule->pattern.base)
 		glob_expand(rule->pattern.base, rule->pattern.glob, paths);
-	if (!paths->len && rule->pattern.glob && !rule->preset)
-		plan_warn(plan, rule, "nothing matches");
+	if (!paths->len && rule->pattern.glob)
+		plan_warn_missing(plan, rule, -ENOENT);
 }
 
 static char **find_variable(const struct strv *environment, const char *name)

@@ -73,6 +73,8 @@ const char *plan_getenv(const struct plan *plan, const char *name);
 /* Warns about a rule, as "ORIGIN: KEY = VALUE: problem". Only the first few are printed. */
 PRINTF_LIKE(3, 4)
 void plan_warn(struct plan *plan, const struct rule *rule, const char *format, ...);
+/* The same for a grant whose path leads nowhere; code says why. An absence is kept apart. */
+void plan_warn_missing(struct plan *plan, const struct rule *rule, int code);
 /* The same for a rule that opens a way out of the sandbox. It is always printed. */
 void plan_warn_danger(struct plan *plan, const struct rule *rule, const char *danger);
 /* Records a person's rule that mounts alone cannot enforce. */

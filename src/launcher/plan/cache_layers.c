@@ -183,8 +183,7 @@ static void place_cache(struct plan *plan, const struct strv *made, struct spec_
 	} else if (!parent || !mount_changes_project(parent)) {
 		cache->type = S_IFDIR;
 		cache->in_overlay = true; /* so init passes over it */
-		if (!cache->rule->preset)
-			plan_warn(plan, cache->rule, "create it to make it a cache");
+		plan_warn_missing(plan, cache->rule, -ENOENT);
 	}
 }
 

@@ -100,6 +100,8 @@ static bool is_xdg_folder(const struct rule *rule)
 	return false;
 }
 
+static const char no_mount_point[] = "absent";
+
 /* Why the folder cannot be a cache, or NULL. */
 static const char *find_obstacle(struct plan *plan, const struct rule *rule,
 				 const struct resolved *found)
@@ -112,7 +114,7 @@ static const char *find_obstacle(struct plan *plan, const struct rule *rule,
 		return found->type == S_IFDIR ? NULL : "not a folder";
 	if (found->error != -ENOENT)
 		return strerror(-found->error);
-	return find_mount_point(plan, rule, found->path) ? NULL : "create it to make it a cache";
+	return find_mount_point(plan, rule, found->path) ? NULL : no_mount_point;
 }
 
 /*
@@ -145,6 +147,8 @@ static void add_cache(struct plan *plan, const struct rule *rule, const char *pa
 		else if (link && !by_tool)
 			plan_warn(plan, rule,
 				  "not granted, as a command could have made the link %s", link);
+		else if (obstacle == no_mount_point)
+			plan_warn_missing(plan, rule, -ENOENT);
 		else if (!rule->preset)
 			plan_warn(plan, rule, "%s", obstacle);
 		return;

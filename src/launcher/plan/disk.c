@@ -61,7 +61,7 @@ void plan_lookup_failed(struct plan *plan, const char *path, int code)
 	if (!code || is_absent)
 		return;
 	auto_free char *failed = code == -EACCES ? closed_by_command(plan, path) : str_copy(path);
-	if (failed && code == -EACCES && restore_access(plan, failed))
+	if (failed && code == -EACCES && !plan->is_check && restore_access(plan, failed))
 		strv_add(&plan->reopened, failed);
 	if (plan->failed_path)
 		return;

@@ -78,9 +78,7 @@ static void add_missing_write(struct plan *plan, const struct rule *rule,
 {
 	if (found->error != -ENOENT || (!path_within(found->path, plan->policy->places.root) &&
 					!in_writable(plan, found->path))) {
-		if (!rule->preset)
-			plan_warn(plan, rule, "%s; create it to make it writable",
-				  strerror(-found->error));
+		plan_warn_missing(plan, rule, found->error);
 		return;
 	}
 	auto_free char *dir = path_parent(found->path);
@@ -122,8 +120,8 @@ static bool is_replaced(const struct plan *plan, const char *path)
 
 static void add_read(struct plan *plan, const struct rule *rule, const struct resolved *found)
 {
-	if (!found->type && !rule->preset && !path_within(found->path, plan->policy->places.root))
-		plan_warn(plan, rule, "%s", strerror(-found->error));
+	if (!found->type && !path_within(found->path, plan->policy->places.root))
+		plan_warn_missing(plan, rule, found->error);
 	if (!rule->pattern.glob && is_replaced(plan, found->path))
 		plan_warn(plan, rule, "the sandbox has its own; name a path in it");
 	else if (found->type && !rule->pattern.glob &&
@@ -138,8 +136,10 @@ static void add_device(struct plan *plan, const struct rule *rule, const struct 
 	     !path_within(found->path, "/dev/shm"))) {
 		plan_add(plan, MOUNT_DEVICE, found->path, found->type, rule);
 		policy_add_fact(plan->policy, FACT_PRIVATE, found->path, rule);
+	} else if (!found->type) {
+		plan_warn_missing(plan, rule, found->error);
 	} else if (!rule->preset) {
-		plan_warn(plan, rule, "%s", found->type ? "not a device" : strerror(-found->error));
+		plan_warn(plan, rule, "not a device; for a file or folder, use read or write");
 	}
 }
 
@@ -147,7 +147,9 @@ static void add_copy(struct plan *plan, const struct rule *rule, const struct re
 {
 	auto_buf struct buf text = { 0 };
 	const int r = file_read(AT_FDCWD, found->path, MAX_COPY_LEN, &text);
-	if (r < 0 && (r != -ENOENT || !rule->preset))
+	if (r == -ENOENT)
+		plan_warn_missing(plan, rule, r);
+	else if (r < 0)
 		plan_warn(plan, rule, "%s", r == -EINVAL ? "not a regular file" : strerror(-r));
 	if (r < 0)
 		return;

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launcher/plan/mistyped.h"
 #include "launcher/plan/mount_table.h"
 #include "launcher/plan/project.h"
 #include "launcher/plan/search.h"
@@ -320,5 +321,6 @@ int plan_add_matches(struct plan *plan, struct error *err)
 	vec_foreach(finding, &result.findings)
 		if (finding->marks & MARK_GRANTED)
 			grant(plan, finding);
+	plan_warn_mistyped(plan, &result);
 	return 0;
 }

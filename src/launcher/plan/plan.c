@@ -109,6 +109,7 @@ static int build_once(const struct plan_request *request, struct plan **plan, st
 		.project = mem_zeroed(1, sizeof(struct project_state)),
 		.self = request->self,
 		.is_query = request->is_query,
+		.is_check = request->is_check,
 		.given_environment = request->environment,
 	};
 	if (request->agent_dir)
@@ -126,7 +127,7 @@ static int build_once(const struct plan_request *request, struct plan **plan, st
 	spec_add_enforcement(&new->spec);
 	if (new->omitted_warnings)
 		strv_take(&new->warnings,
-			  str_format("and %zu more about rules; they show once these are mended",
+			  str_format("and %zu more about rules; to list them: cordon check",
 				     new->omitted_warnings));
 	*plan = new;
 	return 0;
@@ -180,6 +181,9 @@ void plan_free(struct plan *plan)
 	};
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		strv_free(lists[i]);
+	vec_foreach(absence, &plan->absences)
+		free(absence->line);
+	free(plan->absences.items);
 	if (plan->project)
 		project_free(plan->project);
 	writable_area_free(&plan->writable_area);

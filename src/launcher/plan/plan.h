@@ -8,6 +8,7 @@
 
 #include "launcher/plan/listing_cache.h"
 #include "launcher/plan/sandbox_writable.h"
+#include "launcher/util/hash.h"
 #include "spec/spec.h"
 
 /* In cache_dir; see launcher/caches/store.h. */
@@ -19,11 +20,23 @@ struct account;
 struct mount_table;
 struct project_state;
 
+/* A launch's warnings often land in an agent's context. */
+enum {
+	PLAN_MAX_WARNINGS = 8
+};
+
+/* A rule that grants nothing, because its path does not exist. */
+struct absence {
+	struct hash id; /* of the rule's key and pattern, wherever it is written */
+	char *line;
+};
+
 struct plan {
 	struct spec spec;	  /* the result */
 	struct policy *policy;	  /* the spec's own copy, while facts are added to it */
 	const char *self;	  /* cordon's own binary */
 	bool is_query;		  /* as in the request */
+	bool is_check;		  /* likewise */
 	char *cache_dir;	  /* this repository's folder for caches, in cordon's state */
 	struct strv tool_folders; /* the caches that default.ini names */
 	struct strv rule_folders; /* those of cache rules */
@@ -38,6 +51,7 @@ struct plan {
 	struct strv warnings;  /* always printed */
 	size_t omitted_warnings;
 	struct strv notes; /* printed unless -q */
+	struct VEC(struct absence) absences;
 
 	/* The rest is what the steps pass on to each other. */
 	char *const *given_environment; /* the caller's, before any variable is withheld */
@@ -68,6 +82,8 @@ struct plan_request {
 	bool cwd_from_sandbox;
 	/* The command is cordon's own question to a tool, and shares no caches with any other. */
 	bool is_query;
+	/* No command will run: every warning is kept, and no mode is restored. */
+	bool is_check;
 };
 
 int plan_build(const struct plan_request *request, struct plan **plan, struct error *err);

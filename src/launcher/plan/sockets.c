@@ -28,9 +28,10 @@ static void grant_socket(struct plan *plan, const struct rule *rule, const char 
 		return;
 	}
 	if (found.type != S_IFSOCK && found.type != S_IFDIR) {
-		if (!rule->preset)
-			plan_warn(plan, rule, "%s",
-				  found.type ? "not a socket" : strerror(-found.error));
+		if (!found.type)
+			plan_warn_missing(plan, rule, found.error);
+		else if (!rule->preset)
+			plan_warn(plan, rule, "not a socket; name a socket, or its folder");
 		return;
 	}
 	if (plan_decide(plan, ACCESS_READ, found.path, found.type).cause == CAUSE_DENIED)

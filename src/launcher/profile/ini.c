@@ -23,9 +23,11 @@ struct ini_input {
 	const char *value; /* of the line that inih has now */
 	uint32_t *line_number;
 	ini_visitor visit;
+	ini_recovery recover; /* may be NULL */
 	void *context;
 	struct error *err;
 	int result;
+	bool in_bad_section;
 };
 
 /* Text copied from a web page is indented with no-break spaces; joined files have inner BOMs. */
@@ -94,16 +96,25 @@ static int key_head(struct ini_input *input, const char *line, char *head, size_
 	return 0;
 }
 
+static void take_result(struct ini_input *input, int r)
+{
+	input->result = r < 0 && input->recover ? input->recover(input->context, r, input->err) : r;
+}
+
 static char *read_head(char *head, int cap, void *stream)
 {
 	struct ini_input *input = stream;
 	while (input->rest && input->result == 0) {
 		char *line = next_line(input);
-		if (is_comment_or_empty(line))
+		const bool is_section = *line == '[';
+		if (is_comment_or_empty(line) || (input->in_bad_section && !is_section))
 			continue;
-		input->result = *line == '[' ? section_head(input, line, head, (size_t)cap)
-					     : key_head(input, line, head, (size_t)cap);
-		return input->result == 0 ? head : NULL;
+		const int r = is_section ? section_head(input, line, head, (size_t)cap)
+					 : key_head(input, line, head, (size_t)cap);
+		input->in_bad_section = is_section && r < 0;
+		if (r == 0)
+			return head;
+		take_result(input, r);
 	}
 	return NULL;
 }
@@ -114,7 +125,7 @@ static int take_key(void *user, const char *section, const char *name, const cha
 	struct ini_input *input = user;
 	if (name) {
 		const struct ini_line line = { section, name, input->value };
-		input->result = input->visit(input->context, &line, input->err);
+		take_result(input, input->visit(input->context, &line, input->err));
 	}
 	return input->result == 0;
 }
@@ -140,8 +151,8 @@ int ini_convert(const char *text, size_t len, const char *from, const char *to, 
 	return r;
 }
 
-int ini_read(const char *text, size_t len, ini_visitor visit, void *context, uint32_t *line_number,
-	     struct error *err)
+int ini_read_all(const char *text, size_t len, ini_visitor visit, ini_recovery recover,
+		 void *context, uint32_t *line_number, struct error *err)
 {
 	auto_buf struct buf copy = { 0 };
 	*line_number = 1;
@@ -156,9 +167,16 @@ int ini_read(const char *text, size_t len, ini_visitor visit, void *context, uin
 	}
 
 	*line_number = 0;
-	struct ini_input input = { copy.data, "", line_number, visit, context, err, 0 };
+	struct ini_input input = { copy.data, "",  line_number, visit, recover,
+				   context,   err, 0,		false };
 	const int bad_line = ini_parse_stream(read_head, &input, take_key, &input);
 	if (bad_line && input.result == 0)
 		return error_set(err, -EINVAL, "expected KEY = VALUE or [SECTION]");
 	return input.result;
+}
+
+int ini_read(const char *text, size_t len, ini_visitor visit, void *context, uint32_t *line_number,
+	     struct error *err)
+{
+	return ini_read_all(text, len, visit, NULL, context, line_number, err);
 }

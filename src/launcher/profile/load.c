@@ -13,7 +13,15 @@ struct loader {
 	const struct policy_request *request;
 	struct policy *policy;
 	struct merger merger;
+	struct strv *errors;
 };
+
+/* Keeps the message of a failure, so that one attempt reports all that is wrong. */
+static void collect(struct loader *loader, int r, const struct error *err)
+{
+	if (r < 0)
+		strv_add_unique(loader->errors, err->text);
+}
 
 static const char *options_dir(const struct loader *loader)
 {
@@ -30,6 +38,7 @@ static struct profile_source source_of(const struct loader *loader, enum layer l
 		.layer = layer,
 		.dir = dir,
 		.options_dir = options_dir(loader),
+		.errors = loader->errors,
 	};
 }
 
@@ -68,7 +77,7 @@ static int load_managed(struct loader *loader, struct error *err)
 static int load_user(struct loader *loader, struct error *err)
 {
 	auto_free char *path = path_join(loader->policy->places.config_dir, "config.ini");
-	return load_if_there(loader, LAYER_USER, path, err);
+	return loader->request->skips_user ? 0 : load_if_there(loader, LAYER_USER, path, err);
 }
 
 static void warn_untrusted(struct policy *policy, const char *dir, size_t len, bool outside_root)
@@ -90,7 +99,8 @@ static void warn_untrusted(struct policy *policy, const char *dir, size_t len, b
 static int load_project(struct loader *loader, const char *dir, struct error *err)
 {
 	struct policy *policy = loader->policy;
-	auto_trust struct trust trust = { .source = source_of(loader, LAYER_PROJECT, dir) };
+	auto_trust struct trust trust = { .source = source_of(loader, LAYER_PROJECT, dir),
+					  .checking = loader->request->checking };
 	const char *root = policy->places.root;
 	const bool outside_root = !path_within(root, dir) && !path_within(dir, root);
 	size_t untrusted_len;
@@ -107,11 +117,11 @@ static int load_project(struct loader *loader, const char *dir, struct error *er
 static int load_projects(struct loader *loader, struct error *err)
 {
 	auto_strv struct strv dirs = { 0 };
-	places_profile_dirs(&loader->policy->places, &dirs, &loader->policy->warnings);
-	int r = 0;
-	for (size_t i = 0; r == 0 && i < dirs.len; i++)
-		r = load_project(loader, dirs.items[i], err);
-	return r;
+	if (!loader->request->skips_projects)
+		places_profile_dirs(&loader->policy->places, &dirs, &loader->policy->warnings);
+	vec_foreach(dir, &dirs)
+		collect(loader, load_project(loader, *dir, err), err);
+	return 0;
 }
 
 /* What the user denied for a project also holds when one of its subfolders is the root. */
@@ -119,7 +129,7 @@ static int load_outer_denies(struct loader *loader, struct error *err)
 {
 	const struct places *places = &loader->policy->places;
 	auto_free char *dir = path_parent(places->root);
-	while (!path_within(places->home, dir)) {
+	while (!loader->request->skips_user && !path_within(places->home, dir)) {
 		auto_free char *path = places_grants_file(places, dir);
 		auto_source struct profile_source source = source_of(loader, LAYER_GRANT, dir);
 		size_t untrusted_len;
@@ -137,6 +147,8 @@ static int load_outer_denies(struct loader *loader, struct error *err)
 
 static int load_grants(struct loader *loader, struct error *err)
 {
+	if (loader->request->skips_user)
+		return 0;
 	const int r = load_if_there(loader, LAYER_GRANT, loader->policy->places.grants_file, err);
 	return r < 0 ? r : load_if_there(loader, LAYER_GRANT, loader->request->session_grants, err);
 }
@@ -161,10 +173,9 @@ static int load_profiles(struct loader *loader, struct error *err)
 	const struct strv *names = loader->request->profiles;
 	auto_source struct profile_source source =
 		source_of(loader, LAYER_PROFILE, loader->policy->places.root);
-	int r = 0;
-	for (size_t i = 0; r == 0 && names && i < names->len; i++)
-		r = source_add_profile(&source, names->items[i], err);
-	return merge_trusted(loader, &source, r, err);
+	for (size_t i = 0; names && i < names->len; i++)
+		collect(loader, source_add_profile(&source, names->items[i], err), err);
+	return merge_trusted(loader, &source, 0, err);
 }
 
 static int load_options(struct loader *loader, struct error *err)
@@ -172,10 +183,9 @@ static int load_options(struct loader *loader, struct error *err)
 	const struct policy_options *options = loader->request->options;
 	auto_source struct profile_source source =
 		source_of(loader, LAYER_OPTION, options_dir(loader));
-	int r = 0;
-	for (size_t i = 0; r == 0 && options && i < options->len; i++)
-		r = source_add_option(&source, &options->items[i], err);
-	return merge_trusted(loader, &source, r, err);
+	for (size_t i = 0; options && i < options->len; i++)
+		collect(loader, source_add_option(&source, &options->items[i], err), err);
+	return merge_trusted(loader, &source, 0, err);
 }
 
 /* A root such as the home folder is read-only, unless --root names it and writes are unlocked. */
@@ -209,15 +219,30 @@ static int (*const steps[])(struct loader *loader, struct error *err) = {
 	load_options,	   /* --set, --write and the like */
 };
 
+static int load_layers(struct loader *loader, struct error *err)
+{
+	const struct strv *errors = loader->errors;
+	for (size_t i = 0; i < ARRAY_LEN(steps); i++)
+		collect(loader, steps[i](loader, err), err);
+	collect(loader, merge_finish(loader->policy, err), err);
+	if (!errors->len || loader->request->checking)
+		return 0;
+	if (errors->len == 1)
+		return error_set(err, -EINVAL, "%s", errors->items[0]);
+	return error_set(err, -EINVAL, "%s (and %zu more; to list them: cordon check)",
+			 errors->items[0], errors->len - 1);
+}
+
 int policy_load(const struct policy_request *request, struct policy **policy, struct error *err)
 {
+	auto_strv struct strv errors = { 0 };
 	struct policy *new = mem_zeroed(1, sizeof(*new));
-	struct loader loader = { request, new, { .policy = new } };
+	struct loader loader = {
+		request, new, { .policy = new }, request->errors ? request->errors : &errors
+	};
 	int r = places_find(request, &new->places, err);
-	for (size_t i = 0; r == 0 && i < ARRAY_LEN(steps); i++)
-		r = steps[i](&loader, err);
 	if (r == 0)
-		r = merge_finish(new, err);
+		r = load_layers(&loader, err);
 	if (r < 0) {
 		policy_free(new);
 		return r;

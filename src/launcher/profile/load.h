@@ -23,6 +23,14 @@ struct policy_request {
 	bool options_at_root; /* relative paths in options start at the root, not at cwd */
 	char *const *environment;
 	const char *managed_file; /* NULL: /etc/cordon/managed.ini */
+	struct strv *errors;	  /* NULL, or gets the message of every error; err has the first */
+	/*
+	 * For "cordon check", whose policy never confines a command: rules need no consent, and the
+	 * valid ones make a policy whatever is in "errors".
+	 */
+	bool checking;
+	bool skips_user;     /* config.ini and the grants are not read */
+	bool skips_projects; /* no .cordon.ini is read */
 };
 
 /* $XDG_STATE_HOME/cordon, for what is needed before there is a policy; NULL without a home. */

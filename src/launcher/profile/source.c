@@ -26,7 +26,10 @@ struct profile_parser {
 	uint32_t line;
 	char *purpose;
 	struct value_items items;
-	bool error_has_origin; /* the message already names a line of an included file */
+	char *dir; /* the source's, in the arena, once a rule needs it */
+	bool quoted;
+	bool comment_touches;
+	bool error_has_origin; /* the message already names a line */
 };
 
 static int add_include(struct profile_parser *parser, struct rule *rule, struct error *err);
@@ -37,6 +40,23 @@ static const struct preset *preset_find(const char *name)
 		if (spelling_same(name, preset->name))
 			return preset;
 	return NULL;
+}
+
+/* Puts "FILE:LINE: " before the message of an error. Returns 0 if reading may go on. */
+static int report(void *context, int r, struct error *err)
+{
+	struct profile_parser *parser = context;
+	struct strv *errors = parser->source->errors;
+	if (r >= 0 || parser->error_has_origin)
+		return r < 0 ? -EINVAL : 0;
+	const struct rule place = { .file = parser->file, .line = parser->line };
+	auto_free char *origin = rule_origin(parser->source->policy, &place);
+	error_set(err, r, "%s: %s", origin, err->text);
+	parser->error_has_origin = !errors || errors->len >= PROFILE_MAX_ERRORS || r == -E2BIG;
+	if (parser->error_has_origin)
+		return -EINVAL;
+	strv_add_unique(errors, err->text);
+	return 0;
 }
 
 static int refuse_value(const struct rule *rule, struct error *err)
@@ -79,6 +99,9 @@ static int add_item(struct profile_parser *parser, enum key key, const char *val
 	if (source->rules.len >= PROFILE_MAX_RULES)
 		return error_set(err, -E2BIG, "more than %d rules; use folders or patterns",
 				 PROFILE_MAX_RULES);
+	if (!parser->dir)
+		parser->dir = arena_copy(&policy->arena,
+					 parser->preset ? policy->places.root : source->dir);
 	const struct rule model = {
 		.key = key,
 		.layer = source->layer,
@@ -87,6 +110,9 @@ static int add_item(struct profile_parser *parser, enum key key, const char *val
 		.file = parser->file,
 		.line = parser->line,
 		.purpose = parser->purpose,
+		.quoted = parser->quoted,
+		.comment_touches = parser->comment_touches,
+		.dir = parser->dir,
 	};
 	struct rule *rule = policy_new_rule(policy, &model);
 	rule->may_leak = could_leak_variable(source, rule);
@@ -99,7 +125,7 @@ static int add_item(struct profile_parser *parser, enum key key, const char *val
 		return add_include(parser, rule, err);
 
 	const struct expansion how = {
-		.dir = parser->preset ? policy->places.root : source->dir,
+		.dir = parser->dir,
 		.home = policy->places.home,
 		.environment = source->environment,
 		.any_depth = key == KEY_DENY_READ || key == KEY_DENY_WRITE,
@@ -133,8 +159,11 @@ static int add_items(struct profile_parser *parser, enum key key, const char *ra
 	parser->purpose =
 		items->comment_len ? arena_copy_n(arena, items->comment, items->comment_len) : NULL;
 	const char *item = items->text.data;
-	for (size_t i = 0; r == 0 && i < items->len; i++, item += strlen(item) + 1)
-		r = add_item(parser, key, item, err);
+	parser->quoted = raw[strcspn(raw, "\";#")] == '"';
+	for (size_t i = 0; r == 0 && i < items->len; i++, item += strlen(item) + 1) {
+		parser->comment_touches = items->comment_touches && i + 1 == items->len;
+		r = report(parser, add_item(parser, key, item, err), err);
+	}
 	return r;
 }
 
@@ -148,18 +177,10 @@ static int add_line(void *context, const struct ini_line *line, struct error *er
 	return r < 0 ? r : add_items(parser, key, line->value, SYNTAX_COMMENT, err);
 }
 
-/* Frees the parser, and puts "FILE:LINE: " before the message of an error. */
 static int finish_parsing(struct profile_parser *parser, int r, struct error *err)
 {
 	buf_free(&parser->items.text);
-	if (r >= 0)
-		return 0;
-	if (!parser->error_has_origin) {
-		const struct rule place = { .file = parser->file, .line = parser->line };
-		auto_free char *origin = rule_origin(parser->source->policy, &place);
-		error_set(err, r, "%s: %s", origin, err->text);
-	}
-	return -EINVAL;
+	return report(parser, r, err);
 }
 
 /* name is what messages and rules call the text. */
@@ -167,8 +188,8 @@ static int add_lines(struct profile_parser parser, const char *name, const char 
 		     struct error *err)
 {
 	parser.file = arena_copy(&parser.source->policy->arena, name);
-	return finish_parsing(&parser, ini_read(text, len, add_line, &parser, &parser.line, err),
-			      err);
+	const int r = ini_read_all(text, len, add_line, report, &parser, &parser.line, err);
+	return finish_parsing(&parser, r, err);
 }
 
 static int add_preset(struct profile_source *source, const struct preset *preset, struct error *err)

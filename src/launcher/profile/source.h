@@ -10,6 +10,7 @@ enum {
 	PROFILE_MAX_DEPTH = 16,	 /* of includes */
 	PROFILE_MAX_FILES = 256, /* that one profile includes, at all depths */
 	PROFILE_MAX_RULES = 20000,
+	PROFILE_MAX_ERRORS = 1000,
 };
 
 struct profile_source {
@@ -24,6 +25,10 @@ struct profile_source {
 	 * include from outside dir, "opens" is the file's real path; else it is NULL.
 	 */
 	bool (*has_consent)(struct profile_source *source, struct rule *rule, const char *opens);
+
+	/* NULL to stop at the first bad line. Else each one's message goes here, and reading goes
+	 * on. */
+	struct strv *errors;
 
 	struct rules rules;  /* in the order written; an include that was not followed is one too */
 	struct strv files;   /* the real path of each file read */

@@ -71,6 +71,7 @@ static int take_item(const char **cursor, unsigned int flags, struct value_items
 		buf_add_char(text, '\0');
 		items->len++;
 	}
+	items->comment_touches = glued && *at;
 	*cursor = at;
 	return 0;
 }

@@ -15,6 +15,7 @@ struct value_items {
 	size_t len;
 	const char *comment; /* in the raw value, trimmed; comment_len is 0 without one */
 	size_t comment_len;
+	bool comment_touches; /* no blank comes before its sign, as in "a; b" */
 };
 
 /* Empty items are dropped. items may be used again; free items->text. */

@@ -215,6 +215,8 @@ bool trust_covers(struct trust *trust, const struct rule *rule)
 static bool has_consent(struct profile_source *source, struct rule *rule, const char *opens)
 {
 	struct trust *trust = (struct trust *)source;
+	if (trust->checking && !rule->may_leak)
+		return true;
 	if (!opens && !rule->may_leak)
 		return rule->key != KEY_INCLUDE && trust_covers(trust, rule);
 	if (has_consent_to(trust, id_at(rule, opens)))

@@ -9,12 +9,14 @@
 #include "launcher/util/json.h"
 
 /*
- * The caller sets "source", with its policy, environment, layer and dir, and may set "reviewing".
+ * The caller sets "source", with its policy, environment, layer and dir, and may set a mode.
  */
 struct trust {
 	struct profile_source source; /* first, so that its has_consent() finds the rest */
 	/* Follows every include and expands every variable, for the user to see what they bring. */
 	bool reviewing;
+	/* Lets every rule through that cannot print a variable's value. Nothing may then be run. */
+	bool checking;
 	struct rules previewed; /* the rules that only "reviewing" let through */
 
 	json_t *previewed_consents; /* what consent to those would add to the record */

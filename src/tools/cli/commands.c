@@ -6,6 +6,7 @@ const struct command subcommands[] = {
 	  "show [--json|--markdown], or show --spec [--json]" },
 	{ "why", cli_why, 0, 2, 2,
 	  "why read|write PATH, why connect HOST[:PORT], or why env NAME" },
+	{ "check", cli_check, 0, 0, SIZE_MAX, "check [FILE...]" },
 	{ "init", cli_init, 0, 0, 0, "init" },
 	{ "trust", cli_trust, FLAG_YES | FLAG_REVOKE, 0, 0, "trust [--yes|--revoke]" },
 	{ "log", cli_log,

@@ -11,6 +11,7 @@ extern const struct command subcommands[];
 
 int cli_doctor(const struct options *options);
 int cli_allow(const struct options *options);
+int cli_check(const struct options *options);
 int cli_grants(const struct options *options);
 int cli_hook(const struct options *options);
 int cli_import(const struct options *options);
