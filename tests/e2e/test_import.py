@@ -134,3 +134,47 @@ def test_the_form_of_the_file_does_not_matter(user_box):
 def test_a_bad_file_gives_no_profile(user_box, text, cause):
     file = user_box.write("~/settings.json", text)
     assert user_box.refuses("import", file, saying=cause).stdout == ""
+
+
+@pytest.mark.parametrize("denied", ["{home}", "{home}/", "/{home}/**", "{home}/..", "~/*", "/"])
+def test_a_deny_around_the_project_gives_a_profile_that_launches(box, denied):
+    box.write("own", "open")
+    diary = box.write("~/diary", "dummy")
+    result = imported(box, {"filesystem": {"denyRead": [denied.format(home=box.home)]}})
+    assert "became outside = system" in result.stderr
+    profile = box.write("~/imported.ini", result.stdout)
+    assert box.run(f"cat own {diary}", "-p", profile).stdout == "open"
+    assert box.ok(f"cat own {diary}") == "opendummy"
+
+
+def test_every_value_is_one_that_a_launch_accepts(user_box):
+    paths = ["a{b}", "'q", "a\\b", "*/../x", "."]
+    settings = {
+        "filesystem": {"denyRead": paths, "allowWrite": []},
+        "network": {"allowUnixSockets": ["~x"]},
+        "credentials": {"envVars": [{"name": "A B", "mode": "deny"}]},
+    }
+    result = imported(user_box, settings)
+    assert result.stderr.count("is no valid rule") == 3 and "project = none" in result.stdout
+    assert user_box.ok("echo ran", "-p", user_box.write("~/i.ini", result.stdout)) == "ran\n"
+
+
+def test_a_write_to_a_cache_leaves_the_hosts_copy_alone(box):
+    cached = box.write("~/.cache/tool/f", "host\n")
+    result = imported(box, {"filesystem": {"allowWrite": [".", "~/.cache", "~/.npm/_logs"]}})
+    assert "changed: write = ~/.cache " in result.stderr and "cache = ~/.cache\n" in result.stdout
+    profile = box.write("~/imported.ini", result.stdout)
+    assert box.ok(f"echo new >>{cached} && cat {cached}", "-p", profile) == "host\nnew\n"
+    assert cached.read_text() == "host\n"
+
+
+def test_each_rule_that_widens_or_slows_is_named(user_box):
+    settings = {
+        "filesystem": {"allowWrite": [".", "src", "~/notes"]},
+        "network": {"allowedDomains": ["*", "a.test"], "allowUnixSockets": ["/run/docker.sock"]},
+        "permissions": {"deny": ["Read(//**/.env)", "Edit(~/**/x)", "Read(**/y)", "Read(~/a/*)"]},
+    }
+    said = [line.split() for line in imported(user_box, settings).stderr.splitlines()]
+    assert {words[4] for words in said if words[1] == "slow:"} == {"/**/.env", "~/**/x"}
+    widened = {words[4] for words in said if words[1] == "widened:"}
+    assert widened == {"~/notes", "*", "/run/docker.sock"}

@@ -5,7 +5,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "launcher/profile/load.h"
+#include "launcher/cli/load.h"
+#include "launcher/profile/places.h"
 #include "tools/agent/document.h"
 #include "tools/cli/commands.h"
 
@@ -19,7 +20,8 @@ static const char *base_of(const char *path)
 	return real && real_users && str_equal(real, real_users) ? "~/.claude" : ".";
 }
 
-static int convert(const char *path, struct buf *profile, struct strv *remarks, struct error *err)
+static int convert(const char *path, const char *root, struct buf *profile, struct strv *remarks,
+		   struct error *err)
 {
 	auto_close int fd = str_equal(path, "-") ? or_errno(dup(STDIN_FILENO))
 						 : file_open(AT_FDCWD, path, O_RDONLY, 0, 0);
@@ -32,13 +34,18 @@ static int convert(const char *path, struct buf *profile, struct strv *remarks, 
 
 	auto_document struct document settings = { .comments = true };
 	r = document_parse(&settings, text.data, text.len, err);
-	/* Loaded from "/", so that the project's current profile does not affect the result. */
-	const struct policy_request request = { .cwd = "/", .environment = environ };
+	const struct policy_request request = {
+		.cwd = "/", .environment = environ, .skips_user = true, .skips_projects = true
+	};
+	auto_places struct places places = { 0 };
+	if (r == 0)
+		r = cli_find_places(root, &places, err);
 	struct policy *policy = NULL;
 	if (r == 0)
 		r = policy_load(&request, &policy, err);
 	if (r == 0)
-		r = import_settings(settings.value, base_of(path), policy, profile, remarks, err);
+		r = import_settings(settings.value, base_of(path), policy, places.root, profile,
+				    remarks, err);
 	policy_free(policy);
 	return r < 0 ? error_set(err, r, "cannot import %s: %s", path, err->text) : 0;
 }
@@ -48,7 +55,7 @@ int cli_import(const struct options *options)
 	auto_buf struct buf profile = { 0 };
 	auto_strv struct strv remarks = { 0 };
 	struct error err;
-	if (convert(options->operands.items[0], &profile, &remarks, &err) < 0)
+	if (convert(options->operands.items[0], options->root, &profile, &remarks, &err) < 0)
 		return error_refuse(&err);
 	const int r = fd_write_all(STDOUT_FILENO, profile.data, profile.len);
 	if (r < 0) {

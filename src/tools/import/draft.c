@@ -1,9 +1,9 @@
 #include "tools/import/draft.h"
 
 #include "base/cleanup.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "spec/host.h"
+#include "spec/quote.h"
 
 enum {
 	MAX_VALUE_LEN = 4000
@@ -35,7 +35,7 @@ static void format_path(const char *start, const char *path, bool literal, struc
 {
 	buf_add_str(out, start);
 	for (const char *c = path; *c; c++) {
-		if (strchr(literal ? "$*?[" : "$", *c))
+		if (strchr(literal ? "${*?[" : "${", *c))
 			buf_format(out, "[%c]", *c);
 		else
 			buf_add_char(out, *c);
@@ -43,12 +43,6 @@ static void format_path(const char *start, const char *path, bool literal, struc
 	/* A folder covers what is in it. */
 	while (out->len > 1 && (str_ends_with(out->data, "/**") || str_ends_with(out->data, "/")))
 		buf_resize(out, out->len - (str_ends_with(out->data, "/") ? 1 : 2));
-}
-
-static bool holds_projects(const char *path)
-{
-	return str_equal(path, "/") || str_equal(path, "~") || str_equal(path, "/home") ||
-	       str_equal(path, "/Users");
 }
 
 static const char *add_path(struct draft *draft, enum key key, const char *start, const char *path,
@@ -63,15 +57,7 @@ static const char *add_path(struct draft *draft, enum key key, const char *start
 	if (key == KEY_WRITE &&
 	    (str_equal(value.data, "/tmp") || str_equal(value.data, "/var/tmp")))
 		return "the sandbox has one of its own, which is writable";
-	if (key != KEY_DENY_READ || !holds_projects(value.data))
-		return draft_add(draft, key, value.data);
-
-	strv_take(
-		draft->remarks,
-		str_format(
-			"changed: a deny-read of %s would cover the project, so it became outside = system",
-			value.data));
-	return draft_add(draft, KEY_OUTSIDE, "system");
+	return draft_add(draft, key, value.data);
 }
 
 static bool from_home(const char *path)
@@ -104,81 +90,6 @@ const char *draft_add_rule_path(struct draft *draft, enum key key, const char *p
 	return add_path(draft, key, start, path, false);
 }
 
-static const char *find_cover(const struct strv *denials, const char *path)
-{
-	vec_foreach(denial, denials) {
-		const char *rest = str_after(path, *denial);
-		if (rest && (!*rest || *rest == '/'))
-			return *denial;
-	}
-	return NULL;
-}
-
-void draft_drop_overridden(struct draft *draft)
-{
-	struct strv kept = { 0 };
-	vec_foreach(path, &draft->values[KEY_READ]) {
-		const char *denial = find_cover(&draft->values[KEY_DENY_READ], *path);
-		if (!denial)
-			strv_add(&kept, *path);
-		else
-			strv_take(
-				draft->remarks,
-				str_format(
-					"not carried over: allowRead of %s: deny-read = %s beats every allow, so narrow that",
-					*path, denial));
-	}
-	strv_free(&draft->values[KEY_READ]);
-	draft->values[KEY_READ] = kept;
-}
-
-/* Whether the glob matches at any depth of the path. */
-static bool contains_match(const char *path, const char *glob)
-{
-	for (; *path; path += strcspn(path, "/"), path += *path == '/')
-		if (glob_cover_len(glob, path))
-			return true;
-	return false;
-}
-
-static bool names_builtin(const struct policy *policy, enum key builtin, const char *path)
-{
-	policy_foreach(rule, policy, builtin) {
-		auto_free char *glob =
-			str_format("%s%s", builtin == KEY_PROTECT_GIT ? ".git/" : "", rule->value);
-		if (contains_match(path, glob) || (builtin == KEY_MASK && path[0] == '/' &&
-						   pattern_covers(&rule->pattern, path, true)))
-			return true;
-	}
-	return false;
-}
-
-void draft_note_lifted(struct draft *draft, const struct policy *policy)
-{
-	static const struct {
-		enum key grant;
-		enum key builtin;
-		const char *name;
-	} pairs[] = {
-		{ KEY_READ, KEY_MASK, "mask" },
-		{ KEY_READ, KEY_SECRET, "mask" },
-		{ KEY_WRITE, KEY_MASK, "mask" },
-		{ KEY_WRITE, KEY_SECRET, "mask" },
-		{ KEY_WRITE, KEY_PROTECT, "protection" },
-		{ KEY_WRITE, KEY_PROTECT_GIT, "protection" },
-	};
-	for (size_t i = 0; i < ARRAY_LEN(pairs); i++) {
-		vec_foreach(path, &draft->values[pairs[i].grant]) {
-			if (!names_builtin(policy, pairs[i].builtin, *path))
-				continue;
-			auto_free char *remark = str_format(
-				"widened: %s = %s names a built-in %s, and lifts it for every command",
-				key_name(pairs[i].grant), *path, pairs[i].name);
-			strv_add_unique(draft->remarks, remark);
-		}
-	}
-}
-
 void draft_render(const struct draft *draft, struct buf *out)
 {
 	buf_add_str(out,
@@ -188,8 +99,9 @@ void draft_render(const struct draft *draft, struct buf *out)
 		vec_foreach(value, &draft->values[key]) {
 			if (!str_equal(section, key_section(key)))
 				buf_format(out, "\n[%s]\n", section = key_section(key));
-			const char *quote = strpbrk(*value, ",;# ") ? "\"" : "";
-			buf_format(out, "%s = %s%s%s\n", key_name(key), quote, *value, quote);
+			buf_format(out, "%s = ", key_name(key));
+			quote_value(out, *value);
+			buf_add_char(out, '\n');
 		}
 	}
 	vec_foreach(remark, draft->remarks) {

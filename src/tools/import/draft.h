@@ -20,9 +20,5 @@ const char *draft_add_path(struct draft *draft, enum key key, const char *path, 
 /* One in a permission rule: "//" is absolute, "/" is base, and a bare name lies at any depth. */
 const char *draft_add_rule_path(struct draft *draft, enum key key, const char *path);
 
-/* Removes each read rule below a deny-read, with a remark: in cordon a deny always wins. */
-void draft_drop_overridden(struct draft *draft);
-/* Adds a remark for each grant that names one of the policy's built-in masks or protections. */
-void draft_note_lifted(struct draft *draft, const struct policy *policy);
 void draft_render(const struct draft *draft, struct buf *out);
 void draft_free(struct draft *draft);

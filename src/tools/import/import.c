@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "tools/import/draft.h"
+#include "tools/import/vet.h"
 
 /* Each reader returns NULL, the reason for leaving the value out, or wrong_type. */
 static const char wrong_type[] = "wrong type";
@@ -235,7 +236,7 @@ static void compare_defaults(struct draft *draft, const json_t *settings)
 {
 	/* Under srt, not even the working directory is writable unless it is listed. */
 	if (json_object_get(json_object_get(settings, "filesystem"), "allowWrite") &&
-	    !strv_has(&draft->values[KEY_WRITE], "."))
+	    !draft->values[KEY_PROJECT].len && !strv_has(&draft->values[KEY_WRITE], "."))
 		draft_add(draft, KEY_PROJECT, "read-only");
 	vec_foreach(host, &draft->values[KEY_ALLOW]) {
 		if (strchr(*host, ':'))
@@ -248,13 +249,13 @@ static void compare_defaults(struct draft *draft, const json_t *settings)
 }
 
 int import_settings(json_t *settings, const char *base, const struct policy *policy,
-		    struct buf *profile, struct strv *remarks, struct error *err)
+		    const char *project, struct buf *profile, struct strv *remarks,
+		    struct error *err)
 {
 	struct draft draft = { .base = base, .remarks = remarks };
 	const int r = read_group(&draft, "", settings, err);
 	if (r == 0) {
-		draft_drop_overridden(&draft);
-		draft_note_lifted(&draft, policy);
+		draft_vet(&draft, policy, project);
 		compare_defaults(&draft, settings);
 		draft_render(&draft, profile);
 	}

@@ -8,7 +8,9 @@
 /*
  * base is where the paths start that Claude Code reads as relative to the file: "." for a
  * project's settings. Appends the profile, and a remark for each setting that it lacks or changes.
- * Of the policy, only the built-in lists count.
+ * Of the policy, only the built-in lists and the home folder count. project is the folder in which
+ * the profile must be able to launch.
  */
 int import_settings(json_t *settings, const char *base, const struct policy *policy,
-		    struct buf *profile, struct strv *remarks, struct error *err);
+		    const char *project, struct buf *profile, struct strv *remarks,
+		    struct error *err);
