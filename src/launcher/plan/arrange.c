@@ -266,6 +266,15 @@ static int check_root(const struct plan *plan, struct error *err)
 {
 	const char *root = plan->policy->places.root;
 	const struct spec_mount *mount = spec_mount_at(&plan->spec, root);
+	/* The rule is asked, not the mounts: below /tmp its mask is dropped as needless. */
+	const struct decision read = plan_decide(plan, ACCESS_READ, root, S_IFDIR);
+	if (read.cause == CAUSE_DENIED) {
+		auto_free char *origin = rule_origin(plan->policy, read.rule);
+		return error_set(err, -EACCES,
+				 "%s: deny-read = %s: %s lies in the masked folder; narrow the "
+				 "rule, or use outside = system to hide all but the project",
+				 origin, read.rule->value, root);
+	}
 	if (mount && mount->kind == MOUNT_MASK)
 		return error_set(err, -EACCES,
 				 "%s lies in the masked folder %s; work elsewhere, or "
