@@ -1,6 +1,7 @@
 """cordon check, and what a launch says of bad profiles, mistyped denies and absent paths."""
 
 import re
+import tempfile
 import unicodedata
 
 import pytest
@@ -161,13 +162,14 @@ def test_named_files_are_checked_as_their_layer(tree):
 def test_a_mistyped_deny_gets_a_spelling_that_protects(tree):
     for typed, meant in MISTYPED:
         tree.write(".cordon.ini", f"[filesystem]\ndeny-read = {typed}\n")
-        (said,) = problems(tree)
+        said = "\n".join(problems(tree))
         assert ".cordon.ini:2: " in said and f"did you mean {meant}?" in said, typed
-        before = tree.run("grep -rs dummy . ~/.private | wc -l", "-q")
+        before = tree.run("grep -rls dummy . ~/.private", "-q")
         assert before.stderr.splitlines() == [said], typed
         tree.write(".cordon.ini", f"[filesystem]\ndeny-read = {meant}\n")
-        after = tree.run("grep -rs dummy . ~/.private | wc -l")
-        assert int(after.stdout) < int(before.stdout) and "did you mean" not in after.stderr, typed
+        after = tree.run("grep -rls dummy . ~/.private")
+        assert set(before.stdout.splitlines()) - set(after.stdout.splitlines()), typed
+        assert "did you mean" not in after.stderr, typed
 
 
 def test_deny_write_and_options_are_warned_of_too(box):
@@ -230,3 +232,18 @@ def test_the_report_is_the_same_however_the_file_was_saved(tree, encoding, line_
     tree.write(".cordon.ini", text.replace("\n", line_end).encode(encoding))
     said = problems(tree)
     assert lines_named(said) == [*BAD_LINES, 12] and "did you mean ./café.txt?" in said[-1]
+
+
+def test_a_profile_that_cannot_launch_fails_the_check(box):
+    box.write(".cordon.ini", "[filesystem]\ndeny-read = ~\n")
+    (said,) = problems(box)
+    assert ".cordon.ini:2" in said
+    box.refuses("-c", "true", saying=said)
+
+
+def test_a_deny_around_a_project_in_tmp_is_not_ignored(box):
+    outer = box.cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))
+    project = box.write(f"{outer}/app/f", "dummy").parent
+    assert box.ok("cat f", cwd=project) == "dummy"
+    denied = box.refuses("--deny-read", outer, "-c", "cat f", cwd=project, saying="narrow the rule")
+    assert denied.stdout == ""

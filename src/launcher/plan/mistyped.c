@@ -124,13 +124,27 @@ static bool is_utf8(const char *text)
 	return true;
 }
 
+/* A list in JSON's form is a set of characters here, and may match a name of one letter by chance.
+ */
+static bool is_one_set(const struct rule *rule)
+{
+	const char *end = strchr(rule->value, ']');
+	return *rule->value == '[' && end && !end[1] && !strchr(rule->value, '/');
+}
+
+static const char *cause_of(const struct rule *rule)
+{
+	if (is_one_set(rule))
+		return "brackets match one character, and make no list";
+	return is_utf8(rule->value) ? "matches nothing, so it protects nothing"
+				    : "is not saved as UTF-8, so it protects nothing";
+}
+
 static void check_value(struct plan *plan, const struct rule *rule, struct loose_search *search)
 {
 	struct guess guess = { plan, rule, search, { 0 } };
 	if (try_value(&guess))
-		plan_warn(plan, rule, "%smatches nothing, so it protects nothing; did you mean %s?",
-			  is_utf8(rule->value) ? "" : "is not saved as UTF-8 and ",
-			  guess.meant.data);
+		plan_warn(plan, rule, "%s; did you mean %s?", cause_of(rule), guess.meant.data);
 	buf_free(&guess.meant);
 }
 
@@ -154,7 +168,7 @@ void plan_warn_mistyped(struct plan *plan, const struct walk_result *walk)
 		policy_foreach(rule, plan->policy, search.key) {
 			if (rule->preset || rule->derived || !rule->dir)
 				continue;
-			if (!matches_something(rule, walk))
+			if (is_one_set(rule) || !matches_something(rule, walk))
 				check_value(plan, rule, &search);
 			if (rule->comment_touches && rule->purpose)
 				check_comment(plan, rule, &search);

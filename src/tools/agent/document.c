@@ -51,6 +51,21 @@ static bool has_trailing_comma(const char *text, size_t end)
 	return end && text[end - 1] == ',';
 }
 
+/* The parser's own words do not help with a character that looks right, or is invisible. */
+static const char *remedy_for(const json_error_t *why, const char *text)
+{
+	if (json_error_code(why) == json_error_invalid_utf8)
+		return "; save the file as UTF-8";
+	if (why->position <= 0 || json_error_code(why) != json_error_invalid_syntax)
+		return "";
+	const uint8_t last = (uint8_t)text[why->position - 1];
+	if (last == '`')
+		return "; remove the Markdown fence around the JSON";
+	return last >= 0x80 || last == '\''
+		       ? "; JSON takes only plain spaces and plain double quotes"
+		       : "";
+}
+
 static int reload(struct document *document, struct error *err)
 {
 	buf_free(&document->plain);
@@ -67,7 +82,8 @@ static int reload(struct document *document, struct error *err)
 				 "line %d: JSON allows no comma before a closing bracket",
 				 why.line);
 	if (!document->value)
-		return error_set(err, -EBADMSG, "line %d: %s", why.line, why.text);
+		return error_set(err, -EBADMSG, "line %d: %s%s", why.line, why.text,
+				 remedy_for(&why, document->plain.data));
 	if (!json_is_object(document->value))
 		return error_set(err, -EBADMSG, "it is not a JSON object");
 	return 0;
