@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -65,10 +66,12 @@ int *covers_fetch(const struct pending_view *view)
 
 static bool is_mounted(const struct cover *cover, int target_fd)
 {
-	struct stat st;
-	if (fstat(target_fd, &st) < 0)
+	struct statx st;
+	if (statx(target_fd, "", AT_EMPTY_PATH, STATX_INO, &st) < 0)
 		return !cover->source && errno == ENOENT;
-	return cover->source && st.st_dev == cover->device && st.st_ino == cover->inode;
+	return cover->source && (st.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
+	       makedev(st.stx_dev_major, st.stx_dev_minor) == cover->device &&
+	       st.stx_ino == cover->inode;
 }
 
 static bool has_all_kept(const struct cover *cover, int folder_fd)

@@ -113,7 +113,7 @@ static int fetch(const struct builder *builder, const struct spec_mount *mount)
 		return r == -ENOENT ? 0 : r;
 	}
 	case MOUNT_WRITABLE:
-		return keep(tree_fd, copy_from_host(mount->path, UNPRIVILEGED));
+		return mount->type ? keep(tree_fd, copy_from_host(mount->path, UNPRIVILEGED)) : 0;
 	case MOUNT_DEVICE: /* a read-only mount stops chmod on a device, but not writing to it */
 		return keep(tree_fd, copy_from_host(mount->source ? mount->source : mount->path,
 						    MOUNT_ATTR_NOSUID | MOUNT_ATTR_RDONLY));

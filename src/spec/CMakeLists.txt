@@ -27,6 +27,7 @@ cordon_part(spec
   policy_wire.c
   quote.c
   sealed.c
+  single_file.c
   spec.c
   spec_wire.c
   trace.c

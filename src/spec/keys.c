@@ -62,6 +62,8 @@ static const struct {
 	[KEY_PROTECT_GIT] = { "builtin", "protect-git" },
 	[KEY_INSTALLER] = { "builtin", "installer" },
 	[KEY_INTERPRETER] = { "builtin", "interpreter" },
+	[KEY_DRAFT] = { "builtin", "draft" },
+	[KEY_TEMPORARY] = { "builtin", "temporary" },
 	[KEY_SECRET_VARIABLE] = { "builtin", "secret-variable" },
 	[KEY_NOT_SECRET_VARIABLE] = { "builtin", "not-secret-variable" },
 	[KEY_SECRET_NUMBER] = { "builtin", "secret-number" },

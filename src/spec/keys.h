@@ -71,6 +71,8 @@ enum key {
 	KEY_PROTECT_GIT,   /* in every git directory */
 	KEY_INSTALLER,	   /* a program whose changes to protected files wait for review */
 	KEY_INTERPRETER,   /* a program that counts as the script that it runs */
+	KEY_DRAFT,	   /* the next version of a file, named after it */
+	KEY_TEMPORARY,	   /* the same, with a name that may differ each time */
 	/* From here to KEY_SECRET_VALUE, init is not told the rules: */
 	KEY_SECRET_VARIABLE,
 	KEY_NOT_SECRET_VARIABLE,

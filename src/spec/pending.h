@@ -60,6 +60,7 @@ enum pending_op {
 	PENDING_SYMLINK,
 	PENDING_UNLINK,
 	PENDING_RMDIR,
+	PENDING_RENAME, /* of the draft "text" onto a single file; -EXDEV if that is no draft */
 	/* No pending change, but the same helper mounts it; see guard/new_caches.h. */
 	PENDING_NEW_CACHE,
 	PENDING_REFRESH, /* changes nothing, and brings the sandbox's covers up to date */
@@ -72,7 +73,7 @@ struct pending_request {
 	uint32_t flags;	   /* of open() */
 	mode_t mode;	   /* with the caller's umask applied */
 	const char *path;
-	const char *text; /* of a symlink */
+	const char *text; /* of a symlink, or the old name */
 };
 
 void pending_request_write(const struct pending_request *request, struct buf *out);

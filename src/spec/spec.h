@@ -46,7 +46,7 @@ enum mount_kind {
 struct spec_mount {
 	enum mount_kind kind;
 	char *path;
-	mode_t type; /* S_IFDIR, S_IFREG and so on; 0 for a cache that does not exist yet */
+	mode_t type; /* S_IFDIR, S_IFREG and so on; 0 if it is mounted once a command makes it */
 	char *source;
 	struct buf text;
 	uint64_t rights; /* what Landlock grants the command at and below it */

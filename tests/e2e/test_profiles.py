@@ -206,9 +206,9 @@ def test_why_names_the_rule_and_its_remedy_works(box):
 
 def test_why_knows_that_a_missing_grant_opens_nothing(user_box):
     for status in [1, 0]:
-        assert user_box.cordon("why", "write", "../new", "--write=../new").returncode == status
-        assert user_box.run("echo x >../new", "--write=../new").returncode == status
-        user_box.write("~/new")
+        assert user_box.cordon("why", "write", "../a/b", "--write=../a/b").returncode == status
+        assert user_box.run("echo x >../a/b", "--write=../a/b").returncode == status
+        user_box.write("~/a/other")
 
 
 def test_why_answers_by_its_status(user_box):

@@ -52,7 +52,7 @@ def test_a_grant_that_cannot_hold_is_reported(user_box, rule, status, words):
 
 
 def test_a_flood_of_warnings_is_cut_short(user_box):
-    rules = "".join(f"write = ~/missing{number}\n" for number in range(500))
+    rules = "".join(f"write = ~/missing/{number}\n" for number in range(500))
     profile = user_box.write("~/p.ini", f"[filesystem]\n{rules}")
     lines = user_box.run("true", "-p", profile).stderr.splitlines()
     assert len(lines) == 9

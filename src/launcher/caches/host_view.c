@@ -25,12 +25,17 @@ void host_view_hold(struct host_view *view, const int *fds, const struct init_la
 	view->due_ms = overlays ? clock_now_ms() + view->period_ms : 0;
 }
 
+void host_view_forget(const struct host_view *view)
+{
+	vec_foreach(overlay, &view->overlays)
+		(void)mount_refresh_picked(overlay->picked_fd, overlay->is_read_only);
+}
+
 void host_view_refresh(struct host_view *view)
 {
 	if (clock_until(view->due_ms) != 0)
 		return;
-	vec_foreach(overlay, &view->overlays)
-		(void)mount_refresh_picked(overlay->picked_fd, overlay->is_read_only);
+	host_view_forget(view);
 	if (view->period_ms < LAST_PERIOD_MS)
 		view->period_ms += FIRST_PERIOD_MS;
 	view->due_ms = clock_now_ms() + view->period_ms;

@@ -30,6 +30,7 @@ struct host_view {
 
 /* Takes over the descriptors, which are as struct init_layers says. */
 void host_view_hold(struct host_view *view, const int *fds, const struct init_layers *layers);
-/* Does nothing before due_ms. */
+void host_view_forget(const struct host_view *view);
+/* The same, but does nothing before due_ms. */
 void host_view_refresh(struct host_view *view);
 void host_view_close(struct host_view *view);

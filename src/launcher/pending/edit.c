@@ -140,18 +140,6 @@ static int install(struct edit *edit, const struct entry *entry)
 	return r == -EEXIST ? 0 : r;
 }
 
-static int open_regular(int top_fd, const char *path, uint32_t flags, mode_t mode)
-{
-	const int known = O_ACCMODE | O_APPEND | O_TRUNC | O_SYNC | O_CREAT | O_EXCL;
-	auto_close int fd =
-		file_open(top_fd, path + 1, ((int)flags & known) | O_NONBLOCK | O_NOCTTY,
-			  flags & O_CREAT ? mode : 0, RESOLVE_NO_SYMLINKS);
-	struct stat st;
-	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode))
-		return fd < 0 ? fd : -EINVAL;
-	return fcntl(fd, F_SETFL, flags & O_APPEND) < 0 ? -errno : fd_take(&fd);
-}
-
 static int edit_open(struct edit *edit)
 {
 	const uint32_t flags = edit->request->flags;
@@ -168,8 +156,8 @@ static int edit_open(struct edit *edit)
 		r = install(edit, &copy);
 	}
 	return r < 0 ? r
-		     : open_regular(edit->store->tree_fd, edit->path,
-				    flags & ~(uint32_t)(O_CREAT | O_EXCL), 0);
+		     : entry_open_file(edit->store->tree_fd, edit->path,
+				       flags & ~(uint32_t)(O_CREAT | O_EXCL), 0);
 }
 
 static int edit_symlink(struct edit *edit)
@@ -262,17 +250,7 @@ static bool is_allowed(const struct edit *edit)
 static int edit_host(const struct edit *edit)
 {
 	struct pending_store *store = edit->store;
-	const struct pending_request *request = edit->request;
-	auto_close int dir_fd = entry_open_parent(store->host_fd, edit->path);
-	const char *name = path_name(edit->path);
-	int r = dir_fd;
-	if (r >= 0 && request->op == PENDING_OPEN)
-		r = open_regular(store->host_fd, edit->path, request->flags, request->mode);
-	else if (r >= 0 && request->op == PENDING_MKDIR)
-		r = or_errno(mkdirat(dir_fd, name, request->mode));
-	else if (r >= 0)
-		r = or_errno(
-			unlinkat(dir_fd, name, request->op == PENDING_RMDIR ? AT_REMOVEDIR : 0));
+	const int r = entry_change(store->host_fd, edit->request);
 	if (r >= 0 && edit->has_record) {
 		store->view_changed = true;
 		(void)pending_store_forget(store, edit->path);

@@ -1,5 +1,7 @@
 #include "launcher/pending/entry.h"
 
+#include <linux/openat2.h>
+
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
@@ -7,7 +9,6 @@
 #include "launcher/session/changes/pair.h"
 #include "launcher/util/tree_remove.h"
 #include "spec/git/safety.h"
-#include "spec/pending.h"
 
 int entry_open_parent(int top_fd, const char *path)
 {
@@ -51,13 +52,9 @@ static int write_file(int dir_fd, const char *name, const struct entry *entry)
 	return r < 0 ? r : or_errno(fchmod(fd, entry->mode & ACCESSPERMS));
 }
 
-/*
- * No command may write a name with the guard's prefix, so none can swap the content before the
- * rename. The name is the same each time, so a run removes what a killed one has left.
- */
-int entry_install(int top_fd, const char *path, const struct entry *entry)
+int entry_install_through(int top_fd, const char *path, const struct entry *entry,
+			  const char *temporary)
 {
-	static const char temporary[] = GIT_RESERVED_PREFIX "pending";
 	auto_close int dir_fd = entry_open_parent(top_fd, path);
 	if (dir_fd < 0)
 		return dir_fd;
@@ -72,6 +69,15 @@ int entry_install(int top_fd, const char *path, const struct entry *entry)
 	return r;
 }
 
+/*
+ * No command may write a name with the guard's prefix, so none can swap the content before the
+ * rename. The name is the same each time, so a run removes what a killed one has left.
+ */
+int entry_install(int top_fd, const char *path, const struct entry *entry)
+{
+	return entry_install_through(top_fd, path, entry, GIT_RESERVED_PREFIX "pending");
+}
+
 int entry_remove(int top_fd, const char *path)
 {
 	auto_close int dir_fd = entry_open_parent(top_fd, path);
@@ -84,6 +90,29 @@ int entry_make_folder(int top_fd, const char *path, mode_t mode)
 {
 	auto_close int dir_fd = entry_open_parent(top_fd, path);
 	return dir_fd < 0 ? dir_fd : or_errno(mkdirat(dir_fd, path_name(path), mode));
+}
+
+int entry_open_file(int top_fd, const char *path, uint32_t flags, mode_t mode)
+{
+	const int known = O_ACCMODE | O_APPEND | O_TRUNC | O_SYNC | O_CREAT | O_EXCL;
+	auto_close int fd =
+		file_open(top_fd, path + 1, ((int)flags & known) | O_NONBLOCK | O_NOCTTY,
+			  flags & O_CREAT ? mode : 0, RESOLVE_NO_SYMLINKS);
+	struct stat st;
+	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode))
+		return fd < 0 ? fd : -EINVAL;
+	return fcntl(fd, F_SETFL, flags & O_APPEND) < 0 ? -errno : fd_take(&fd);
+}
+
+int entry_change(int top_fd, const struct pending_request *request)
+{
+	if (request->op == PENDING_OPEN)
+		return entry_open_file(top_fd, request->path, request->flags, request->mode);
+	if (request->op == PENDING_MKDIR)
+		return entry_make_folder(top_fd, request->path, request->mode);
+	auto_close int dir_fd = entry_open_parent(top_fd, request->path);
+	const int flags = request->op == PENDING_RMDIR ? AT_REMOVEDIR : 0;
+	return dir_fd < 0 ? dir_fd : or_errno(unlinkat(dir_fd, path_name(request->path), flags));
 }
 
 void entry_free(struct entry *entry)

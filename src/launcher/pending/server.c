@@ -21,12 +21,14 @@ enum {
 	MAX_TOUCHED_SLACK = 256,
 };
 
-struct pending_server pending_server_of(const struct plan *plan, struct recorder *recorder)
+struct pending_server pending_server_of(const struct plan *plan, struct recorder *recorder,
+					struct host_view *host_view)
 {
 	return (struct pending_server){
 		.spec = &plan->spec,
 		.recorder = recorder,
 		.store = pending_store_of(&plan->spec),
+		.single_files = { .spec = &plan->spec, .host_view = host_view },
 		.guard = channel_of(-1, CHANNEL_SERVER, pending_protocol),
 		.listener_fd = -1,
 	};
@@ -106,10 +108,11 @@ static int run_helper(const struct pending_server *server, enum pending_message 
 	return status < 0 ? status : WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
 }
 
-static int remount(const struct pending_server *server, const struct pending_view *view)
+static int remount(const struct pending_server *server, const struct pending_view *old,
+		   const struct pending_view *view)
 {
 	auto_buf struct buf body = { 0 };
-	pending_view_write(&server->view, &body);
+	pending_view_write(old, &body);
 	pending_view_write(view, &body);
 	return run_helper(server, PENDING_REMOUNT, &body);
 }
@@ -142,7 +145,7 @@ static int update_view(struct pending_server *server, bool index_locked, bool by
 	const bool may_lack_mounts = (by_peer || server->store.mounts_changed) && view.covers.len;
 	const int r = !may_lack_mounts && has_same_mounts(&server->view, &view)
 			      ? 0
-			      : remount(server, &view);
+			      : remount(server, &server->view, &view);
 	server->store.view_changed = server->store.mounts_changed = false;
 	const struct pending_view old = server->view;
 	server->view = view;
@@ -223,6 +226,38 @@ static int serve(struct pending_server *server, const struct pending_request *re
 	return opened_fd >= 0 ? fd_take(&opened_fd) : r;
 }
 
+/* In a covered folder, a name that the host gains or loses needs its mount point made or removed.
+ */
+static int remount_single_files(void *context, struct pending_view *gone,
+				struct pending_view *added)
+{
+	struct pending_server *server = context;
+	struct pending_store *store = &server->store;
+	const char *path = (added->covers.len ? added : gone)->covers.items->path;
+	auto_free char *dir = path_parent(path);
+	if (strv_has_sorted(&server->view.paths, dir) && pending_store_lock(store) == 0) {
+		(void)pending_store_match_host(store, dir);
+		pending_store_unlock(store);
+	}
+	added->deleted = server->view.deleted ? str_copy(server->view.deleted) : NULL;
+	return remount(server, gone, added);
+}
+
+/* A single file that has a pending change from before its rule goes on showing that change. */
+static int dispatch(struct pending_server *server, const struct pending_request *request,
+		    bool *has_new_view)
+{
+	if (request->op == PENDING_NEW_CACHE)
+		return mount_new_cache(server, request->path);
+	if (pending_store_find(&server->store, request->path) ||
+	    !single_files_take(&server->single_files, request))
+		return request->op == PENDING_RENAME ? -EXDEV
+						     : serve(server, request, has_new_view);
+	server->single_files.remount = remount_single_files;
+	server->single_files.context = server;
+	return single_files_edit(&server->single_files, request);
+}
+
 void pending_server_hear_guard(struct pending_server *server)
 {
 	struct channel *guard = &server->guard;
@@ -233,9 +268,7 @@ void pending_server_hear_guard(struct pending_server *server)
 	struct reader reader = reader_of(guard->body.data, guard->body.len);
 	const struct pending_request request = pending_request_read(&reader);
 	bool has_new_view = false;
-	const int r = reader.failed			? -EPROTO
-		      : request.op == PENDING_NEW_CACHE ? mount_new_cache(server, request.path)
-							: serve(server, &request, &has_new_view);
+	const int r = reader.failed ? -EPROTO : dispatch(server, &request, &has_new_view);
 	/* Whoever closes a mount namespace last waits while it is taken apart, so close it now. */
 	message_fds_close(&guard->fds);
 	auto_close int opened_fd = request.op == PENDING_OPEN ? r : -1;
@@ -289,6 +322,26 @@ static void note_pending(const struct pending_server *server, const struct strv 
 	note(server, line.data);
 }
 
+static void discard_drafts(struct pending_server *server)
+{
+	auto_strv struct strv left = { 0 };
+	single_files_discard(&server->single_files, &left);
+	vec_foreach(path, &left) {
+		const struct policy *policy = server->spec->policy;
+		const struct path_query query = { ACCESS_WRITE, *path, .is_new = true };
+		const struct decision decision = policy_decide_path(policy, &query);
+		auto_free char *remedy = decision_path_remedy(policy, &query, &decision);
+		recorder_add(server->recorder,
+			     &(struct event){
+				     .kind = EVENT_DENY,
+				     .flags = EVENT_URGENT,
+				     .op = "create",
+				     .target = *path,
+				     .reason = "discarded: a rule opens only the file beside it",
+				     .remedy = remedy });
+	}
+}
+
 static void stop_serving(struct pending_server *server)
 {
 	fd_close(&server->listener_fd);
@@ -298,8 +351,10 @@ static void stop_serving(struct pending_server *server)
 
 void pending_server_report(struct pending_server *server, int jobs_event_fd)
 {
-	if (jobs_event_fd < 0)
+	if (jobs_event_fd < 0) {
 		stop_serving(server);
+		discard_drafts(server);
+	}
 	if (!server->touched.len)
 		return;
 	const int r = settle(server, NULL);
@@ -331,6 +386,7 @@ void pending_server_report(struct pending_server *server, int jobs_event_fd)
 void pending_server_free(struct pending_server *server)
 {
 	stop_serving(server);
+	discard_drafts(server);
 	free(server->waiting_fds.items);
 	strv_free(&server->touched);
 	free(server->layer_dir);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launcher/log/recorder.h"
+#include "launcher/pending/single_files.h"
 #include "launcher/pending/store.h"
 #include "launcher/plan/plan.h"
 #include "spec/pending.h"
@@ -12,6 +13,7 @@ struct pending_server {
 	struct pending_store store;
 	struct pending_view view; /* what the sandbox has now */
 	char *layer_dir;	  /* see layer.h; NULL if there is none */
+	struct single_files single_files;
 	struct channel guard;
 	int listener_fd;	     /* see peers.h */
 	struct VEC(int) waiting_fds; /* of the peers that wait for the next refresh */
@@ -19,7 +21,8 @@ struct pending_server {
 	bool view_is_partial;	     /* see pending_view_of() */
 };
 
-struct pending_server pending_server_of(const struct plan *plan, struct recorder *recorder);
+struct pending_server pending_server_of(const struct plan *plan, struct recorder *recorder,
+					struct host_view *host_view);
 /* Fills in the first view. Stores the guard's end of the channel, or -1 if there is no guard. */
 int pending_server_start(struct pending_server *server, int *guard_fd, struct error *err);
 /* Call these when server->guard.fd and server->listener_fd are readable. */

@@ -199,6 +199,18 @@ static void keep_in_overlay(struct spec_mount *mount, const struct plan *plan)
 		mount->kind = MOUNT_OVERLAY;
 }
 
+/* A path that a command may make gets a mount point only where the sandbox sees the host's folder.
+ */
+static bool lacks_mount_point(struct plan *plan, const struct spec_mount *mount,
+			      const struct surroundings *around)
+{
+	if (mount->kind != MOUNT_WRITABLE || mount->type ||
+	    (around->shows_host && !(around->parent && mount_is_disposable(around->parent))))
+		return false;
+	plan_warn_missing(plan, mount->rule, -ENOENT);
+	return true;
+}
+
 static void prune(struct plan *plan)
 {
 	struct VEC(struct surroundings) stack = { 0 };
@@ -214,7 +226,8 @@ static void prune(struct plan *plan)
 		/* A narrowed folder that is also granted whole is not narrowed. */
 		if (taken && mount_changes_project(&mount) && !mount.partly_writable)
 			around->parent->partly_writable = false;
-		if (taken || !makes_difference(plan, &mount, around)) {
+		if (taken || !makes_difference(plan, &mount, around) ||
+		    lacks_mount_point(plan, &mount, around)) {
 			spec_mount_free(&mount);
 			continue;
 		}

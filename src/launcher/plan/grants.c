@@ -73,12 +73,25 @@ static void add_narrowed(struct plan *plan, const struct rule *rule, const char 
 		plan_need_guard(plan, rule);
 }
 
+/* Whether the supervisor can make the path when a command asks; see spec/single_file.h. */
+static bool can_be_made(const struct plan *plan, const struct rule *rule,
+			const struct resolved *found)
+{
+	auto_free char *dir = path_parent(found->path);
+	return rule->key == KEY_WRITE && !rule->pattern.glob && !rule->preset &&
+	       found->error == -ENOENT && plan->spec.layers.guard && plan->spec.layers.namespaces &&
+	       access(dir, W_OK) == 0;
+}
+
 static void add_missing_write(struct plan *plan, const struct rule *rule,
 			      const struct resolved *found)
 {
 	if (found->error != -ENOENT || (!path_within(found->path, plan->policy->places.root) &&
 					!in_writable(plan, found->path))) {
-		plan_warn_missing(plan, rule, found->error);
+		if (can_be_made(plan, rule, found))
+			plan_add(plan, MOUNT_WRITABLE, found->path, 0, rule);
+		else
+			plan_warn_missing(plan, rule, found->error);
 		return;
 	}
 	auto_free char *dir = path_parent(found->path);

@@ -174,7 +174,7 @@ int supervise(const struct run_request *request)
 	const struct asker_setup asking = supervisor_asking(request, run.recorder);
 	run.asker = asker_new(&asking);
 
-	run.pending = pending_server_of(run.plan, run.recorder);
+	run.pending = pending_server_of(run.plan, run.recorder, &run.caches.host_view);
 	run.code = run_start(&run);
 	if (run.code == 0) {
 		process_leave_pipes();

@@ -14,6 +14,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "sandbox/guard/new_caches.h"
+#include "spec/single_file.h"
 
 enum {
 	MAX_LINKS = 40,
@@ -280,7 +281,9 @@ static struct call_result add_name(const struct guard *guard, struct location *a
 	/* The next launch could not search such a path, and would have to close its folder. */
 	if (!at->type && location_is_guarded(at) && strlen(at->path) >= PATH_MAX)
 		return result_of(-ENAMETOOLONG);
-	if (guard->may_divert && pending_view_covers(guard->view, at->path))
+	if (guard->may_divert &&
+	    (pending_view_covers(guard->view, at->path) || location_is_single_file(guard, at) ||
+	     spec_is_draft(guard->spec, at->path)))
 		return CALL_TO_PENDING;
 	return was_moved(guard->spec, at) ? CALL_TO_KERNEL : CALL_OK;
 }
@@ -411,6 +414,12 @@ void location_close(struct location *at)
 bool location_is_guarded(const struct location *at)
 {
 	return at->zone && !at->zone->relay;
+}
+
+bool location_is_single_file(const struct guard *guard, const struct location *at)
+{
+	return *at->name && (!at->type || S_ISREG(at->type)) &&
+	       spec_is_single_file(guard->spec, at->path);
 }
 
 int location_reopen(int own_fds_fd, int fd, uint32_t flags)

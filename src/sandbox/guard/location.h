@@ -45,6 +45,8 @@ void location_close(struct location *at);
 
 /* Whether changes there reach the host, so that they are logged and git's rules hold. */
 bool location_is_guarded(const struct location *at);
+/* Whether a single file (spec/single_file.h) is there, or may be made there. */
+bool location_is_single_file(const struct guard *guard, const struct location *at);
 /* Opens what is there, or creates it, and follows no symlink. Returns a descriptor or -errno. */
 int location_open(const struct guard *guard, const struct location *at, uint32_t flags,
 		  mode_t mode);

@@ -1,7 +1,7 @@
 /*
- * The calls on a path that is covered, or whose change may wait for review. The guard only turns
- * each into requests to the supervisor, so no mistake here can write a protected file of the
- * host's.
+ * The calls on a path that is covered, whose change may wait for review, or that is a single file
+ * or its draft. The guard only turns each into requests to the supervisor, so no mistake here can
+ * write a protected file of the host's.
  */
 #include <linux/openat2.h>
 
@@ -17,6 +17,7 @@
 #include "sandbox/guard/pending_client.h"
 #include "sandbox/guard/perform.h"
 #include "sandbox/guard/watched_files.h"
+#include "spec/single_file.h"
 
 enum {
 	MAX_MOVED_LEN = 64 << 20,
@@ -31,6 +32,9 @@ struct pending_call {
 
 static bool is_for_supervisor(const struct pending_call *pending, const struct location *at)
 {
+	if (location_is_single_file(pending->guard, at) ||
+	    spec_is_draft(pending->guard->spec, at->path))
+		return true;
 	return location_is_guarded(at) &&
 	       (pending_view_covers(pending->guard->view, at->path) ||
 		(pending->may_wait && access_can_wait(pending->guard, at)));
@@ -57,7 +61,7 @@ static struct call_result ask(const struct pending_call *pending, const char *op
 			      struct pending_request request, int *result)
 {
 	struct guard *guard = pending->guard;
-	const bool can_wait = access_can_wait(guard, at);
+	const bool can_wait = access_can_wait(guard, at) || spec_is_draft(guard->spec, at->path);
 	struct call_result r = can_wait ? CALL_OK : check(pending, op, at, type, NULL);
 	request.path = at->path;
 	request.may_wait = pending->may_wait;
@@ -84,7 +88,8 @@ static bool only_may_write(const struct pending_call *pending, const struct loca
 	const struct settings *settings = &pending->guard->spec->policy->settings;
 	return (pending->call->flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_APPEND)) == O_RDWR &&
 	       !pending->may_wait && !(settings->ask & ASK_FILES) && S_ISREG(at->type) &&
-	       access_can_wait(pending->guard, at);
+	       access_can_wait(pending->guard, at) &&
+	       !spec_is_draft(pending->guard->spec, at->path);
 }
 
 static struct call_result open_pending(const struct pending_call *pending,
@@ -178,7 +183,22 @@ static struct call_result check_source(const struct pending_call *pending,
 {
 	if (pending->may_wait && access_can_wait(pending->guard, from))
 		return CALL_OK;
+	/* A draft is a file without a name of its own, which none of the host's can be. */
+	if (S_ISREG(from->type) && !from->stat.stx_nlink &&
+	    spec_is_draft(pending->guard->spec, from->path))
+		return CALL_OK;
 	return check(pending, "rename", from, 0, NULL);
+}
+
+/* In a cache or in /tmp, a single file's next version is an ordinary file of the sandbox's. */
+static bool can_move(const struct pending_call *pending, const struct location *from,
+		     const struct location *to)
+{
+	const struct spec *spec = pending->guard->spec;
+	if (!location_is_guarded(to) && !spec_is_draft(spec, to->path))
+		return false;
+	return location_is_guarded(from) || spec_is_draft(spec, from->path) ||
+	       (location_is_single_file(pending->guard, to) && from->mount == to->mount->parent);
 }
 
 static struct call_result move_entry(const struct pending_call *pending, const char *from_path,
@@ -214,9 +234,8 @@ static struct call_result move_entry(const struct pending_call *pending, const c
 	if (location_at(pending->guard, from_path, &from) < 0 ||
 	    location_at(pending->guard, to_path, &to) < 0)
 		return result_of(-ENOENT);
-	struct call_result r = location_is_guarded(&from) && location_is_guarded(&to)
-				       ? check_source(pending, &from)
-				       : result_of(-EXDEV);
+	struct call_result r =
+		can_move(pending, &from, &to) ? check_source(pending, &from) : result_of(-EXDEV);
 	if (is_ok(r))
 		r = result_of(read_source(pending->guard, &from, &st, &content));
 	if (is_ok(r) && to.type && (is_for_supervisor(pending, &to) || !S_ISREG(st.st_mode))) {
@@ -238,10 +257,21 @@ static struct call_result rename_pending(const struct pending_call *pending,
 	const struct call_result r = location_find(pending->guard, &call->source, 0, 0, &from);
 	if (!is_ok(r) || (!is_for_supervisor(pending, &from) && !is_for_supervisor(pending, to)))
 		return is_ok(r) ? CALL_TO_PENDING : r;
-	if (!from.type || (to->type && (call->flags & RENAME_NOREPLACE)))
-		return result_of(from.type ? -EEXIST : -ENOENT);
+	if (from.type && to->type && (call->flags & RENAME_NOREPLACE))
+		return result_of(-EEXIST);
 	if (call->flags & ~(uint32_t)RENAME_NOREPLACE || path_below(to->path, from.path))
 		return result_of(-EINVAL);
+	if (location_is_single_file(pending->guard, to)) {
+		const struct pending_request request = { PENDING_RENAME, .text = from.path };
+		int result = 0;
+		const struct call_result sent =
+			ask(pending, "write", to, S_IFREG, request, &result);
+		if (result != -EXDEV)
+			return sent;
+	}
+	if (!from.type ||
+	    (from.type != S_IFREG && to->type && location_is_single_file(pending->guard, to)))
+		return result_of(from.type ? -EPERM : -ENOENT);
 	return path_within(to->path, from.path) ? CALL_OK
 						: move_entry(pending, from.path, to->path, 0);
 }
@@ -291,6 +321,11 @@ struct call_result perform_pending(struct guard *guard, struct call *call)
 	if (!is_ok(r) || call->kind == CALL_RENAME)
 		return is_ok(r) ? rename_pending(&pending, &at) : r;
 	if (is_open && (call->flags & O_TMPFILE) == O_TMPFILE)
+		return CALL_TO_PENDING;
+	/* A single file that is mounted can be written in place. */
+	if (follows && location_is_single_file(guard, &at) && at.type &&
+	    (at.stat.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
+	    !pending_view_covers(guard->view, at.path))
 		return CALL_TO_PENDING;
 	if (!is_for_supervisor(&pending, &at) && !(is_open && only_may_write(&pending, &at)))
 		return CALL_TO_PENDING;
