@@ -57,6 +57,8 @@ const struct rule *policy_rule_naming(const struct policy *policy, const char *p
 char *rule_source(const struct policy *policy, const struct rule *rule);
 /* "protected by default", "denied by .cordon.ini:4", "not in the allowlist"; to free. */
 char *decision_reason(const struct policy *policy, const struct decision *decision);
+/* A profile's line for this one path, to free. NULL if it is locked or opens cordon's own files. */
+char *path_rule(const struct policy *policy, enum key key, const char *path);
 /* The line that would allow it, "[filesystem] write = .mcp.json"; to free. NULL if none would. */
 char *decision_path_remedy(const struct policy *policy, const struct path_query *query,
 			   const struct decision *decision);

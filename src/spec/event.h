@@ -37,7 +37,7 @@ enum {
 	EVENT_LATER = 16,  /* a mount refuses it, so a grant applies from the next command */
 	EVENT_IS_DIR = 32,
 	EVENT_INFERRED = 64, /* a denial that nobody saw, deduced after the command failed */
-	EVENT_TOOL = 128,    /* a question about an MCP file tool; its answer widens no sandbox */
+	EVENT_TOOL = 128,    /* about an agent's file tool; an answer to it widens no sandbox */
 };
 
 /* Strings are borrowed. A NULL one is sent as "". */

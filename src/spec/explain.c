@@ -55,16 +55,33 @@ static enum key key_to_allow(const struct path_query *query)
 	return query->access == ACCESS_WRITE ? KEY_WRITE : KEY_READ;
 }
 
-char *decision_path_remedy(const struct policy *policy, const struct path_query *query,
-			   const struct decision *decision)
+/* A command that could write cordon's own folders could write its own rules. */
+static bool opens_cordons(const struct policy *policy, enum key key, const char *path)
 {
-	const enum key key = key_to_allow(query);
-	if (decision->allowed || decision->cause == CAUSE_DENIED || policy->locked[key])
+	const char *const own[] = { policy->places.config_dir, policy->places.state_dir };
+	for (size_t i = 0; i < ARRAY_LEN(own); i++)
+		if (own[i] &&
+		    (path_within(path, own[i]) || (key != KEY_READ && path_below(own[i], path))))
+			return true;
+	return false;
+}
+
+char *path_rule(const struct policy *policy, enum key key, const char *path)
+{
+	if (policy->locked[key] || opens_cordons(policy, key, path))
 		return NULL;
 	struct buf line = { 0 };
 	buf_format(&line, "[%s] %s = ", key_section(key), key_name(key));
 	const bool root_is_project = !path_within(policy->places.home, policy->places.root);
-	quote_short_path(&line, query->path, root_is_project ? policy->places.root : NULL,
+	quote_short_path(&line, path, root_is_project ? policy->places.root : NULL,
 			 policy->places.home);
 	return buf_take(&line);
+}
+
+char *decision_path_remedy(const struct policy *policy, const struct path_query *query,
+			   const struct decision *decision)
+{
+	if (decision->allowed || decision->cause == CAUSE_DENIED)
+		return NULL;
+	return path_rule(policy, key_to_allow(query), query->path);
 }

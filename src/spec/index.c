@@ -101,6 +101,32 @@ void policy_insert_rule(struct policy *policy, struct rule *rule)
 			  (struct index_entry){ .rule = rule });
 }
 
+struct policy *policy_copy(const struct policy *policy)
+{
+	const struct places *places = &policy->places;
+	struct policy *copy = mem_zeroed(1, sizeof(*copy));
+	copy->places = (struct places){
+		.root = str_copy(places->root),
+		.cwd = str_copy(places->cwd),
+		.home = str_copy(places->home),
+		.config_dir = str_copy(places->config_dir),
+		.state_dir = str_copy(places->state_dir),
+		.project_dir = str_copy(places->project_dir),
+		.grants_file = str_copy(places->grants_file),
+	};
+	copy->settings = policy->settings;
+	copy->root_refused = policy->root_refused;
+	memcpy(copy->locked, policy->locked, sizeof(copy->locked));
+	for (enum key key = 0; key < KEY_COUNT; key++)
+		vec_foreach(rule, &policy->rules[key])
+			policy_insert_rule(copy, *rule);
+	vec_foreach(rule, &policy->withheld)
+		vec_push(&copy->withheld, *rule); /* NOLINT(bugprone-sizeof-expression) */
+	vec_foreach(file, &policy->files)
+		strv_add(&copy->files, *file);
+	return copy;
+}
+
 void policy_add_fact(struct policy *policy, enum fact fact, const char *path,
 		     const struct rule *origin)
 {

@@ -22,6 +22,8 @@ NEVER_NULL struct rule *policy_derive_rule(struct policy *policy, const struct r
 					   const char *base);
 /* Puts a rule in force. */
 void policy_insert_rule(struct policy *policy, struct rule *rule);
+/* A policy with the same rules, which it borrows, and without facts. */
+NEVER_NULL struct policy *policy_copy(const struct policy *policy);
 void index_free(struct path_index *index);
 
 /* Visits /, /a, /a/b for the path /a/b. Set the first two fields, and call index_next(). */

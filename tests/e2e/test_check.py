@@ -111,7 +111,7 @@ def test_errors_hide_no_warning_and_includes_are_read_on(tree):
 
 
 def test_untrusted_rules_are_checked_and_stay_untrusted(box):
-    box.write(".cordon.ini", "[network]\nallow = a.test\n[filesystem]\nwrite = ~/out\n")
+    box.write(".cordon.ini", "[network]\nallow = a.test\n[filesystem]\nwrite = ~/out/a\n")
     assert lines_named(problems(box)) == [4]
     box.write("~/out/keep")
     assert succeeded(box.cordon("check")) == f"{box.project}/.cordon.ini: ok\n"

@@ -11,37 +11,7 @@ import pytest
 
 from harness import need, wait_until
 from listeners import listen, was_called
-from people import notes, records, serve
-
-
-def remedy_of(note):
-    """The options that apply the note's remedy."""
-    section, key, value = re.search(r"; to allow: \[(\w+)\] ([\w-]+) = (.+)$", note).groups()
-    return ["-s", f"{section}.{key}={value}"]
-
-
-def explained(box, script, op, target, *args, **more):
-    """The script must fail with one note and one record about the target. Returns the note."""
-    result = box.run(script, *args, **more)
-    assert result.returncode != 0 and "dummy" not in result.stdout + result.stderr
-    found = [note for note in notes(result) if note.startswith(f"cordon: denied {op} {target} (")]
-    assert len(found) == 1, result.stderr
-    logged = [r for r in records(box, "deny", "--last") if r["op"] == op]
-    assert [r["target"].endswith(target.removeprefix("~")) for r in logged].count(True) == 1, logged
-    return found[0]
-
-
-def remedied(box, script, op, target, *args, **more):
-    """The same, and the script must then pass under the printed remedy."""
-    note = explained(box, script, op, target, *args, **more)
-    box.ok(script, *args, *remedy_of(note), **more)
-    return note
-
-
-def hidden(box, script):
-    """A command that does what the script does, and does not spell it out."""
-    box.write("job.sh", script + "\n")
-    return "bash job.sh"
+from people import explained, hidden, notes, records, remedied, remedy_of, serve
 
 
 def dial(family, address):

@@ -10,6 +10,7 @@
 #include "launcher/log/line.h"
 #include "launcher/log/notes.h"
 #include "launcher/log/report.h"
+#include "launcher/log/reword.h"
 
 enum {
 	FLUSH_LEN = 32 << 10,
@@ -258,29 +259,35 @@ static bool takes_notes(const struct recorder *recorder)
 	return recorder->command && !recorder->finished;
 }
 
-void recorder_add(struct recorder *recorder, const struct event *event)
+static void take_event(struct recorder *recorder, const struct event *event, bool is_logged)
 {
-	const struct event clean = cleaned(recorder, event);
-	log_event(recorder, &clean);
+	auto_reworded struct reworded reworded =
+		reword(recorder->setup.policy, recorder->command, &recorder->notes, event);
+	if (reworded.is_void)
+		return;
+	const struct event clean = cleaned(recorder, &reworded.event);
+	if (is_logged)
+		log_event(recorder, &clean);
 	if (takes_notes(recorder))
 		notes_add(&recorder->notes, &clean);
+}
+
+void recorder_add(struct recorder *recorder, const struct event *event)
+{
+	take_event(recorder, event, true);
 }
 
 void recorder_note_only(struct recorder *recorder, const struct event *event)
 {
-	const struct event clean = cleaned(recorder, event);
-	if (takes_notes(recorder))
-		notes_add(&recorder->notes, &clean);
+	take_event(recorder, event, false);
 }
 
 void recorder_infer(struct recorder *recorder, const struct event *denial)
 {
-	struct event clean = cleaned(recorder, denial);
-	clean.flags |= EVENT_INFERRED;
-	if (notes_have_target(&recorder->notes, clean.target))
-		return;
-	log_event(recorder, &clean);
-	notes_add(&recorder->notes, &clean);
+	struct event inferred = *denial;
+	inferred.flags |= EVENT_INFERRED;
+	if (!notes_have_target(&recorder->notes, cleaned(recorder, denial).target))
+		take_event(recorder, &inferred, true);
 }
 
 static void write_report(struct recorder *recorder, const struct outcome *outcome)

@@ -139,6 +139,9 @@ static void list_stubs(struct plan *plan, struct spec_mount *overlay)
 		if (mount->parent == overlay && !mount->type)
 			(void)add_folders_to(&list, mount->path, true);
 	if (!overlay->hides_host) {
+		/* Without ~/.config, a denial could not name the folder that a tool wants in it. */
+		if (is_in_overlay(&list, plan->policy->places.config_dir))
+			(void)add_folders_to(&list, plan->policy->places.config_dir, true);
 		add_stores(&list);
 		add_host_mounts(&list);
 	}

@@ -55,7 +55,7 @@ static void add_ssh_config(struct plan *plan, const char *path, int depth)
 	if (depth > 0)
 		serve(plan, path, &text);
 	auto_strv struct strv included = { 0 };
-	ssh_config_includes(plan, buf_str(&text), "/etc/ssh", &included);
+	ssh_config_includes(plan->policy, buf_str(&text), "/etc/ssh", &included);
 	vec_foreach(file, &included)
 		add_ssh_config(plan, *file, depth + 1);
 }

@@ -80,17 +80,19 @@ static bool can_be_made(const struct plan *plan, const struct rule *rule,
 	auto_free char *dir = path_parent(found->path);
 	return rule->key == KEY_WRITE && !rule->pattern.glob && !rule->preset &&
 	       found->error == -ENOENT && plan->spec.layers.guard && plan->spec.layers.namespaces &&
-	       access(dir, W_OK) == 0;
+	       !spec_is_ephemeral(&plan->spec, found->path) && access(dir, W_OK) == 0;
 }
 
 static void add_missing_write(struct plan *plan, const struct rule *rule,
 			      const struct resolved *found)
 {
+	/* In a folder that turns out to be writable, this mount is dropped as needless. */
+	const bool is_made = can_be_made(plan, rule, found);
+	if (is_made)
+		plan_add(plan, MOUNT_WRITABLE, found->path, 0, rule);
 	if (found->error != -ENOENT || (!path_within(found->path, plan->policy->places.root) &&
 					!in_writable(plan, found->path))) {
-		if (can_be_made(plan, rule, found))
-			plan_add(plan, MOUNT_WRITABLE, found->path, 0, rule);
-		else
+		if (!is_made)
 			plan_warn_missing(plan, rule, found->error);
 		return;
 	}

@@ -10,33 +10,6 @@
 #include "launcher/profile/places.h"
 #include "spec/index.h"
 
-/* A policy with the same rules, which it borrows, and without facts. */
-static struct policy *policy_copy(const struct policy *policy)
-{
-	const struct places *places = &policy->places;
-	struct policy *copy = mem_zeroed(1, sizeof(*copy));
-	copy->places = (struct places){
-		.root = str_copy(places->root),
-		.cwd = str_copy(places->cwd),
-		.home = str_copy(places->home),
-		.config_dir = str_copy(places->config_dir),
-		.state_dir = str_copy(places->state_dir),
-		.project_dir = str_copy(places->project_dir),
-		.grants_file = str_copy(places->grants_file),
-	};
-	copy->settings = policy->settings;
-	copy->root_refused = policy->root_refused;
-	memcpy(copy->locked, policy->locked, sizeof(copy->locked));
-	for (enum key key = 0; key < KEY_COUNT; key++)
-		vec_foreach(rule, &policy->rules[key])
-			policy_insert_rule(copy, *rule);
-	vec_foreach(rule, &policy->withheld)
-		vec_push(&copy->withheld, *rule); /* NOLINT(bugprone-sizeof-expression) */
-	vec_foreach(file, &policy->files)
-		strv_add(&copy->files, *file);
-	return copy;
-}
-
 enum {
 	MAX_ATTEMPTS = 32 /* each can reach one level deeper into folders of mode 000 */
 };

@@ -34,12 +34,12 @@ static const char *include_arguments(const char *line)
 										  : NULL;
 }
 
-static void add_matches(const struct plan *plan, const char *word, const char *dir,
+static void add_matches(const struct policy *policy, const char *word, const char *dir,
 			struct strv *paths)
 {
 	const char *in_home = str_after(word, "~/");
 	auto_free char *pattern =
-		in_home ? path_join(plan->policy->places.home, in_home) : path_absolute(dir, word);
+		in_home ? path_join(policy->places.home, in_home) : path_absolute(dir, word);
 	glob_t found = { 0 };
 	if (glob(pattern, 0, NULL, &found) == 0)
 		for (size_t i = 0; i < found.gl_pathc; i++)
@@ -47,7 +47,7 @@ static void add_matches(const struct plan *plan, const char *word, const char *d
 	globfree(&found);
 }
 
-void ssh_config_includes(const struct plan *plan, const char *text, const char *dir,
+void ssh_config_includes(const struct policy *policy, const char *text, const char *dir,
 			 struct strv *paths)
 {
 	for (const char *line = text; line; line = strchr(line, '\n'), line += line != NULL) {
@@ -56,7 +56,7 @@ void ssh_config_includes(const struct plan *plan, const char *text, const char *
 			const bool quoted = *at == '"';
 			const size_t len = strcspn(at + quoted, quoted ? "\"\n" : BLANKS "\n");
 			auto_free char *word = str_copy_n(at + quoted, len);
-			add_matches(plan, word, dir, paths);
+			add_matches(policy, word, dir, paths);
 			at += quoted + len;
 			at += quoted && *at == '"';
 		}
@@ -83,7 +83,7 @@ static void copy_file(struct ssh_copier *copier, const char *path, int depth, st
 static void copy_includes(struct ssh_copier *copier, const char *line, int depth, struct buf *out)
 {
 	auto_strv struct strv paths = { 0 };
-	ssh_config_includes(copier->plan, line, copier->dir, &paths);
+	ssh_config_includes(copier->plan->policy, line, copier->dir, &paths);
 	vec_foreach(path, &paths) {
 		if (depth == MAX_DEPTH || copier->copies == MAX_COPIES ||
 		    sandbox_could_redirect(&copier->plan->writable_area, *path)) {

@@ -216,6 +216,9 @@ struct call_result perform_open(struct guard *guard, struct call *call)
 	struct call_result r = location_find(guard, &call->path, how, call->resolve, &at);
 	if (is_ok(r) && follows && S_ISLNK(at.type) && *at.name)
 		return open_absent_mask(guard, call, &at);
+	/* The host may have a device that the sandbox lacks, and the launcher then notes that. */
+	if (is_ok(r) && !at.type && (flags & O_ACCMODE) && path_below(at.path, "/dev") && !at.zone)
+		return access_leave_to_kernel(guard, call, "write", &at, ACCESS_WRITE);
 	if (is_ok(r))
 		r = result_of(find_open_error(call, &at));
 	if (!is_ok(r))

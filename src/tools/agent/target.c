@@ -186,6 +186,7 @@ int target_refuse(const struct policy *policy, struct recorder *recorder,
 {
 	const struct event denial = {
 		.kind = EVENT_DENY,
+		.flags = EVENT_TOOL,
 		.op = target->access == ACCESS_READ ? "read" : "write",
 		.target = target->path,
 		.rule = refusal->rule,

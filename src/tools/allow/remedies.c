@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launcher/log/preset_remedy.h"
 #include "launcher/profile/key_table.h"
 #include "launcher/util/resolve.h"
 #include "spec/builtin.h"
@@ -15,9 +16,22 @@ enum {
 #define LIFTS_MASK "it lifts a mask"
 #define LIFTS_PROTECTION "it lifts a protection"
 
-int remedies_of_last_command(const struct places *places, const char *session,
+/* A launch had no time to ask npm whether the denied host is its registry. */
+static void add_remedy(const struct loaded *loaded, const json_t *record, struct strv *remedies)
+{
+	const struct event denial = {
+		.target = json_field(record, "target"),
+		.port = (uint16_t)json_integer_value(json_object_get(record, "port")),
+		.remedy = json_field(record, "remedy"),
+	};
+	auto_free char *preset = preset_remedy(loaded->merged, &denial, loaded->self);
+	strv_add_unique(remedies, preset ? preset : denial.remedy);
+}
+
+int remedies_of_last_command(const struct loaded *loaded, const char *session,
 			     struct strv *remedies, struct error *err)
 {
+	const struct places *places = &loaded->merged->places;
 	auto_free char *run = NULL;
 	auto_history struct history history;
 	int r = history_open(places->project_dir, &history);
@@ -31,7 +45,7 @@ int remedies_of_last_command(const struct places *places, const char *session,
 			continue;
 		too_many = remedies->len == MAX_REMEDIES && !strv_has(remedies, remedy);
 		if (!too_many)
-			strv_add_unique(remedies, remedy);
+			add_remedy(loaded, record, remedies);
 	}
 	if (too_many)
 		say("these are the first %d remedies; for all denials: cordon log --last --denied",

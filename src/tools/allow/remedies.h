@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "spec/policy.h"
+#include "launcher/cli/load.h"
 
 /* Appends each remedy of the last command once. session may be NULL, for any. */
-int remedies_of_last_command(const struct places *places, const char *session,
+int remedies_of_last_command(const struct loaded *loaded, const char *session,
 			     struct strv *remedies, struct error *err);
 /* Whether a rule names one host, path or variable, and is no pattern for several. */
 bool remedy_is_literal(const struct rule *rule);

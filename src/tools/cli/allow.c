@@ -151,7 +151,7 @@ static int offer_remedy(const struct options *options, const struct loaded *load
 static int allow_last(const struct options *options, struct loaded *loaded, struct error *err)
 {
 	auto_strv struct strv remedies = { 0 };
-	int r = remedies_of_last_command(&loaded->merged->places, options->session, &remedies, err);
+	int r = remedies_of_last_command(loaded, options->session, &remedies, err);
 	if (r == 0 && !remedies.len)
 		say("the last command in %s met no denial that a rule would lift",
 		    loaded->merged->places.root);
