@@ -33,7 +33,7 @@ static bool is_draft_of(const struct spec *spec, const char *path, const struct 
 }
 
 /* git's own files have rules for their lock files, and a person's deny rule always wins. */
-bool spec_is_draft(const struct spec *spec, const char *path)
+bool spec_names_draft(const struct spec *spec, const char *path)
 {
 	policy_foreach(rule, spec->policy, KEY_WRITE) {
 		if (!is_draft_of(spec, path, &rule->pattern))
@@ -44,4 +44,9 @@ bool spec_is_draft(const struct spec *spec, const char *path)
 		       decision.cause != CAUSE_GIT_CONFIG;
 	}
 	return false;
+}
+
+bool spec_is_draft(const struct spec *spec, const char *path)
+{
+	return spec_names_draft(spec, path) && !spec_is_ephemeral(spec, path);
 }

@@ -111,11 +111,11 @@ def test_errors_hide_no_warning_and_includes_are_read_on(tree):
 
 
 def test_untrusted_rules_are_checked_and_stay_untrusted(box):
-    box.write(".cordon.ini", "[network]\nallow = a.test\n[filesystem]\nwrite = ~/out/a\n")
+    box.write(".cordon.ini", "[network]\nallow = a.test\n[filesystem]\nwrite = ~/out/new\n")
     assert lines_named(problems(box)) == [4]
-    box.write("~/out/keep")
+    box.write("~/out/new")
     assert succeeded(box.cordon("check")) == f"{box.project}/.cordon.ini: ok\n"
-    box.denies("touch ~/out/new", write="~/out/new")
+    box.denies("echo x > ~/out/new", write="~/out/new")
     box.write(".cordon.ini", "[sandbox]\ninclude = ../shared.ini\n")
     box.write("~/shared.ini", "[limits]\nmemory = lots\n")
     assert lines_named(problems(box), "shared.ini") == [2]
@@ -206,15 +206,15 @@ def test_a_well_spelled_deny_draws_no_warning(tree):
     "key", ["filesystem.write", "filesystem.read", "filesystem.private-copy", "network.unix-socket"]
 )
 def test_an_absent_path_is_named_once_for_each_project_and_rule(box, key):
-    rule = ["-s", f"{key}=~/gone"]
+    rule = ["-s", f"{key}=~/a/gone"]
     assert box.run("true", "-q", *rule).stderr == ""
     assert len(problems(box, *rule)) == 1
-    assert "~/gone: No such file" in box.run("true", *rule).stderr
+    assert "~/a/gone: No such file" in box.run("true", *rule).stderr
     assert box.run("true", *rule).stderr == ""
     assert len(problems(box, *rule)) == 1
-    (said,) = box.run("true", *rule, "-s", f"{key}=~/lost").stderr.splitlines()
-    assert "~/lost" in said
-    assert "~/gone" in box.run("true", *rule, cwd=box.write("~/other/a").parent).stderr
+    (said,) = box.run("true", *rule, "-s", f"{key}=~/a/lost").stderr.splitlines()
+    assert "~/a/lost" in said
+    assert "~/a/gone" in box.run("true", *rule, cwd=box.write("~/other/a").parent).stderr
 
 
 def test_a_record_of_another_version_is_replaced(user_box):

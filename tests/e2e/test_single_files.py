@@ -145,3 +145,20 @@ def test_a_command_makes_the_path_that_a_rule_names(box, where, place):
     script = f"mkdir -p {path}/a && echo y > {path}/a/f && touch {path}/.envrc"
     box.denies(script, *options, write=path / ".envrc")
     assert (path / "a/f").read_text() == "y\n"
+
+
+def test_an_ephemeral_project_keeps_the_file_and_its_draft(box):
+    path, rule = opened(box, ".vscode/settings.json")
+    shell = Shell(box, *rule, "-s", "filesystem.project=ephemeral")
+    before = snapshot(path.parent)
+    assert shell.succeeds(f"sed -i.bak s/one/two/ {path} && grep two {path}")
+    assert not shell.succeeds("echo x > .vscode/tasks.json")
+    assert snapshot(path.parent) == before
+
+
+def test_why_agrees_about_a_file_and_its_draft(user_box):
+    _, rule = opened(user_box, "~/.toolrc")
+    assert user_box.cordon("why", "write", "~/.toolrc.lock").stdout.endswith("write = ~/.toolrc\n")
+    assert user_box.cordon(*rule, "why", "write", "~/.toolrc").returncode == 0
+    answer = user_box.cordon(*rule, "why", "write", "~/.toolrc.lock")
+    assert answer.returncode == 1 and "as a draft" in answer.stdout

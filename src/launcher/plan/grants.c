@@ -78,9 +78,10 @@ static bool can_be_made(const struct plan *plan, const struct rule *rule,
 			const struct resolved *found)
 {
 	auto_free char *dir = path_parent(found->path);
-	return rule->key == KEY_WRITE && !rule->pattern.glob && !rule->preset &&
-	       found->error == -ENOENT && plan->spec.layers.guard && plan->spec.layers.namespaces &&
-	       !spec_is_ephemeral(&plan->spec, found->path) && access(dir, W_OK) == 0;
+	return rule->key == KEY_WRITE && !rule->pattern.glob && !rule->pattern.dir_only &&
+	       !rule->preset && found->error == -ENOENT && plan->spec.layers.guard &&
+	       plan->spec.layers.namespaces && !spec_is_ephemeral(&plan->spec, found->path) &&
+	       access(dir, W_OK) == 0;
 }
 
 static void add_missing_write(struct plan *plan, const struct rule *rule,

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "sandbox/guard/installers.h"
+#include "spec/single_file.h"
 
 enum {
 	MAX_PARKED = 256,
@@ -72,7 +73,9 @@ struct call_result access_enforce(struct guard *guard, struct call *call,
 	if (call && decision_can_wait(guard->spec->policy, decision)) {
 		/* An ephemeral project's changes wait anyway, until "session apply". */
 		const bool is_ephemeral = spec_is_ephemeral(guard->spec, access->query.path);
-		if (is_ephemeral ? caller_may_wait(guard) : guard->may_divert)
+		if (is_ephemeral ? caller_may_wait(guard) ||
+					   spec_names_draft(guard->spec, access->query.path)
+				 : guard->may_divert)
 			return is_ephemeral ? CALL_OK : CALL_TO_PENDING;
 	}
 	if (!call || (!decision->allowed && !decision->askable))

@@ -185,6 +185,7 @@ static struct call_result check_source(const struct pending_call *pending,
 		return CALL_OK;
 	/* A draft is a file without a name of its own, which none of the host's can be. */
 	if (S_ISREG(from->type) && !from->stat.stx_nlink &&
+	    (from->stat.stx_attributes & STATX_ATTR_MOUNT_ROOT) &&
 	    spec_is_draft(pending->guard->spec, from->path))
 		return CALL_OK;
 	return check(pending, "rename", from, 0, NULL);

@@ -2,11 +2,13 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launcher/log/path_remedy.h"
 #include "launcher/profile/expand.h"
 #include "launcher/profile/spelling.h"
 #include "launcher/secrets/secret.h"
 #include "proxy/decide_host.h"
 #include "proxy/loopback_names.h"
+#include "spec/single_file.h"
 #include "tools/agent/target.h"
 #include "tools/cli/commands.h"
 #include "tools/show/describe.h"
@@ -62,6 +64,9 @@ static const char *remark_on(const struct plan *plan, const struct target *targe
 		return "it is emptied if it starts with \"gitdir: \", which git would follow";
 	if (decision->pending && !target->type)
 		return "it may be created, and is masked once someone changes it outside";
+	if (target->access == ACCESS_WRITE && !target->type &&
+	    spec_is_draft(&plan->spec, target->path))
+		return "it may be made as a draft, which is discarded unless it is renamed to the file that a rule opens";
 	const struct spec_mount *mount = spec_mount_at(&plan->spec, target->path);
 	if (decision->allowed && target->access == ACCESS_WRITE && mount &&
 	    mount->kind == MOUNT_OVERLAY)
@@ -98,6 +103,12 @@ static struct why_answer answer_for_path(const struct loaded *loaded, bool is_in
 			.remark = "the rule holds once its path exists; create that outside first",
 		};
 	auto_refusal struct tool_refusal refusal = target_refusal(policy, &target);
+	if (refusal.remedy && access == ACCESS_WRITE && !target.objection) {
+		const struct event denial = { .target = target.path,
+					      .flags = S_ISDIR(target.type) ? EVENT_IS_DIR : 0 };
+		free(refusal.remedy);
+		refusal.remedy = path_remedy_of(policy, NULL, &(struct notes){ 0 }, &denial).rule;
+	}
 	return (struct why_answer){
 		.decision = target.decision,
 		.target = str_copy(target.path),
