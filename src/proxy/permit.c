@@ -76,7 +76,9 @@ void permit_host(struct connection *connection)
 
 bool permit_claim(struct connection *connection)
 {
-	const struct host_decision decided = decide(connection, &connection->claimed);
+	struct host_decision decided = decide(connection, &connection->claimed);
+	/* A person who agreed to this would open the host's port, though no client has tried it. */
+	decided.decision.askable &= !host_is_loopback(&decided.host);
 	if (allow_or_ask(connection, &decided, connection->claim_approved))
 		return true;
 	if (connection->question)

@@ -78,11 +78,8 @@ static char *usual_file(const struct policy *policy, enum key key)
 	return policy->rules[key].len ? policy->rules[key].items[0]->file : NULL;
 }
 
-/*
- * Most rules are default.ini's paths in the home folder. To keep those short, "~" stands for such a
- * path, and their comments are left out.
- */
-static void write_rule(const struct policy *policy, const struct rule *rule, struct buf *out)
+/* default.ini's comments are left out, to keep the spec short. */
+static void write_as_written(const struct policy *policy, const struct rule *rule, struct buf *out)
 {
 	const char *usual = usual_file(policy, rule->key);
 	const bool has_usual_file =
@@ -94,6 +91,12 @@ static void write_rule(const struct policy *policy, const struct rule *rule, str
 	buf_add_cstr(out, has_usual_file ? "" : rule->file);
 	buf_add_cstr(out, rule->layer == LAYER_DEFAULT ? NULL : rule->purpose);
 	buf_add_cstr(out, rule->value);
+}
+
+/* Most rules are default.ini's paths in the home folder. "~" stands for such a path. */
+static void write_rule(const struct policy *policy, const struct rule *rule, struct buf *out)
+{
+	write_as_written(policy, rule, out);
 	buf_add_cstr(out, is_plainly_in_home(policy, rule) ? "~" : rule->pattern.base);
 	buf_add_cstr(out, rule->pattern.glob);
 	buf_add_number(out, rule->pattern.dir_only, 1);
@@ -145,8 +148,7 @@ static bool needs_pattern(enum key key)
 	       key == KEY_DENY_READ || key == KEY_DENY_WRITE;
 }
 
-/* Returns NULL if the reader has failed. */
-static struct rule *read_rule(struct reader *reader, enum key key, struct policy *policy)
+static struct rule read_as_written(struct reader *reader, enum key key, struct policy *policy)
 {
 	struct arena **arena = &policy->arena;
 	struct rule rule = { .key = key };
@@ -159,6 +161,13 @@ static struct rule *read_rule(struct reader *reader, enum key key, struct policy
 	rule.file = *file || !usual ? arena_copy(arena, file) : usual;
 	rule.purpose = read_optional(reader, arena);
 	rule.value = arena_copy(arena, reader_cstr(reader));
+	return rule;
+}
+
+static void read_rule(struct reader *reader, enum key key, struct policy *policy)
+{
+	struct arena **arena = &policy->arena;
+	struct rule rule = read_as_written(reader, key, policy);
 	rule.pattern.base = read_base(reader, rule.value, policy);
 	rule.pattern.glob = read_optional(reader, arena);
 	rule.pattern.dir_only = reader_bool(reader);
@@ -168,10 +177,14 @@ static struct rule *read_rule(struct reader *reader, enum key key, struct policy
 	if ((rule.pattern.base ? *rule.pattern.base != '/' : needs_pattern(key)) ||
 	    (key == KEY_RESOLVE && !rule.address))
 		reader_fail(reader);
-	return reader->failed ? NULL : policy_new_rule(policy, &rule);
+	if (!reader->failed)
+		policy_insert_rule(policy, policy_new_rule(policy, &rule));
 }
 
-/* Each comes after its key, and KEY_COUNT ends the list. */
+/*
+ * The command can read the spec, and an untrusted rule could expand a secret variable into its
+ * path. So these have only their text. Each comes after its key, and KEY_COUNT ends the list.
+ */
 static void write_withheld(const struct policy *policy, bool (*wanted)(enum key key),
 			   struct buf *out)
 {
@@ -179,7 +192,7 @@ static void write_withheld(const struct policy *policy, bool (*wanted)(enum key 
 		if (!wanted((*rule)->key))
 			continue;
 		buf_add_number(out, (*rule)->key, 1);
-		write_rule(policy, *rule, out);
+		write_as_written(policy, *rule, out);
 	}
 	buf_add_number(out, KEY_COUNT, 1);
 }
@@ -187,10 +200,11 @@ static void write_withheld(const struct policy *policy, bool (*wanted)(enum key 
 static void read_withheld(struct reader *reader, struct policy *policy)
 {
 	for (enum key key; (key = (enum key)reader_up_to(reader, 1, KEY_COUNT)) != KEY_COUNT;) {
-		struct rule *rule = read_rule(reader, key, policy);
-		if (!rule)
+		const struct rule rule = read_as_written(reader, key, policy);
+		if (reader->failed)
 			return;
-		vec_push(&policy->withheld, rule); /* NOLINT(bugprone-sizeof-expression) */
+		/* NOLINTNEXTLINE(bugprone-sizeof-expression) */
+		vec_push(&policy->withheld, policy_new_rule(policy, &rule));
 	}
 }
 
@@ -253,10 +267,8 @@ struct policy *policy_read(struct reader *reader)
 	policy->root_refused = reader_bool(reader);
 	for (enum key key = 0; key < KEY_COUNT; key++) {
 		policy->locked[key] = reader_bool(reader);
-		struct rule *rule;
-		for (uint32_t left = reader_u32(reader);
-		     left && (rule = read_rule(reader, key, policy)); left--)
-			policy_insert_rule(policy, rule);
+		for (uint32_t left = reader_u32(reader); left && !reader->failed; left--)
+			read_rule(reader, key, policy);
 	}
 	read_withheld(reader, policy);
 	for (uint32_t left = reader_u32(reader); left && !reader->failed; left--)

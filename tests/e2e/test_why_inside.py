@@ -72,6 +72,7 @@ def test_the_working_directory_and_options_count(trusted):
 
 def test_the_served_rules_hold_no_removed_value(trusted):
     upstream = "network.upstream=http://me:dummy@proxy.test:3128"
+    trusted.write(".cordon.ini", PROFILE + "[filesystem]\nwrite = ./$API_TOKEN\n")
     served = trusted.ok("cat /run/cordon/spec", "-s", upstream)
     assert "API_TOKEN" in served and "dummy" not in served
 
