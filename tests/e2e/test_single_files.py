@@ -162,3 +162,21 @@ def test_why_agrees_about_a_file_and_its_draft(user_box):
     assert user_box.cordon(*rule, "why", "write", "~/.toolrc").returncode == 0
     answer = user_box.cordon(*rule, "why", "write", "~/.toolrc.lock")
     assert answer.returncode == 1 and "as a draft" in answer.stdout
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_the_next_launch_removes_the_lock_of_a_killed_cordon(box, replaced):
+    box.repo()
+    lock, elsewhere = box.path("~/.gitconfig.lock"), box.write("~/other/a").parent
+    shell = Shell(box, "-s", "filesystem.write=~/.gitconfig")
+    assert shell.succeeds(f"echo x > {lock}")
+    box.ok("true", cwd=elsewhere)
+    assert lock.is_symlink()
+    shell.process.kill()
+    shell.process.wait()
+    assert "could not lock" in box.execute("git", "config", "--global", "a.b", "c").stderr
+    if replaced:
+        lock.unlink()
+        lock.write_text("theirs")
+    box.ok("true", cwd=elsewhere)
+    assert os.path.lexists(lock) == replaced and not list(box.state.glob("drafts/*"))

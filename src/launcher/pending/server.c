@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "launcher/log/label.h"
 #include "launcher/log/notes.h"
+#include "launcher/pending/draft_placeholder.h"
 #include "launcher/pending/edit.h"
 #include "launcher/pending/layer.h"
 #include "launcher/pending/peers.h"
@@ -69,6 +70,7 @@ static int settle(struct pending_server *server, struct pending_view *view)
 int pending_server_start(struct pending_server *server, int *guard_fd, struct error *err)
 {
 	struct pending_store *store = &server->store;
+	draft_placeholders_sweep(server->spec->policy->places.state_dir);
 	if (!server->spec->layers.namespaces)
 		return 0;
 	if (server->spec->layers.guard) {

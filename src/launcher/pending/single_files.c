@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launcher/pending/draft_placeholder.h"
 #include "launcher/pending/entry.h"
 #include "spec/git/safety.h"
 #include "spec/single_file.h"
@@ -59,13 +60,11 @@ static void add_mount(struct pending_view *view, const char *path, const char *s
 						.is_writable = true });
 }
 
-/* The host may have put something else there meanwhile, and that stays. */
-static void remove_placeholder(int host_fd, const char *path)
+static void close_draft(const struct single_files *files, const struct open_draft *draft)
 {
-	auto_close int dir_fd = entry_open_parent(host_fd, path);
-	auto_free char *text = dir_fd < 0 ? NULL : file_read_link(dir_fd, path_name(path));
-	if (text && str_equal(text, PENDING_ABSENT_LINK))
-		(void)unlinkat(dir_fd, path_name(path), 0);
+	draft_placeholder_remove(files->spec->policy->places.state_dir, draft->path,
+				 draft->record_fd);
+	close(draft->fd);
 }
 
 static void drop_draft(struct file_edit *edit, struct open_draft *draft)
@@ -73,8 +72,7 @@ static void drop_draft(struct file_edit *edit, struct open_draft *draft)
 	struct stat st;
 	if (fstat(draft->fd, &st) == 0)
 		add_mount(&edit->gone, draft->path, draft->path, &st);
-	remove_placeholder(edit->host_fd, draft->path);
-	close(draft->fd);
+	close_draft(edit->files, draft);
 	free(draft->path);
 	*draft = edit->files->drafts.items[--edit->files->drafts.len];
 }
@@ -107,19 +105,18 @@ static int make_draft(struct file_edit *edit)
 		return -ENFILE;
 	const char *state_dir = edit->files->spec->policy->places.state_dir;
 	auto_free char *source = path_join(state_dir, "draft-XXXXXX");
-	auto_close int dir_fd = entry_open_parent(edit->host_fd, request->path);
-	auto_close int fd = dir_fd < 0 ? dir_fd : or_errno(mkostemp(source, O_CLOEXEC));
+	auto_close int fd = or_errno(mkostemp(source, O_CLOEXEC));
 	if (fd < 0)
 		return fd;
 	auto_close int given_fd = reopen(fd, request->flags);
 	struct stat st;
 	int r = given_fd < 0 ? given_fd : or_errno(fstat(fd, &st));
 	if (r == 0)
-		r = or_errno(symlinkat(PENDING_ABSENT_LINK, dir_fd, path_name(request->path)));
-	if (r == 0) {
+		r = draft_placeholder_make(state_dir, request->path);
+	if (r >= 0) {
 		(void)fchmod(fd, request->mode);
 		vec_push(&edit->files->drafts,
-			 (struct open_draft){ str_copy(request->path), fd_take(&fd) });
+			 (struct open_draft){ str_copy(request->path), fd_take(&fd), r });
 		add_mount(&edit->added, request->path, source, &st);
 		r = show(edit);
 	}
@@ -208,9 +205,7 @@ int single_files_edit(struct single_files *files, const struct pending_request *
 void single_files_discard(struct single_files *files, struct strv *left)
 {
 	vec_foreach(draft, &files->drafts) {
-		auto_close int host_fd = file_open(AT_FDCWD, "/", O_PATH, 0, 0);
-		remove_placeholder(host_fd, draft->path);
-		close(draft->fd);
+		close_draft(files, draft);
 		strv_take(left, draft->path);
 	}
 	free(files->drafts.items);

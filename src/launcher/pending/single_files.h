@@ -13,6 +13,7 @@
 struct open_draft {
 	char *path;
 	int fd;
+	int record_fd; /* see draft_placeholder.h */
 };
 
 struct single_files {
