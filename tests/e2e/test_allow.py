@@ -3,11 +3,12 @@
 import json
 import os
 import pty
+import tempfile
 
 import pytest
 
 from harness import succeeded
-from people import Shell, log_file, serve
+from people import configure, Shell, log_file, serve
 from test_trust import manage, waiting
 
 
@@ -100,6 +101,7 @@ def test_a_relative_path_starts_at_the_working_directory(user_box):
         (["a.test", "--last"], "usage"),
         (["https://a.test/x"], "did you mean a.test"),
         (["a.test, b c"], "commas"),
+        (["~/docs"], "filesystem.write=PATH"),
         (["network.alow=a.test"], "did you mean network.allow"),
         (["network.allow="], "needs a value"),
         (["builtin.unmask=~/.ssh"], "unknown key"),
@@ -228,6 +230,47 @@ def test_yes_lifts_no_mask_or_protection(box):
     assert [path.read_text() for path in paths] == ["dummy\n"] * len(closed) + ["x\n"]
 
 
+@pytest.mark.parametrize(
+    "script, options, rule",
+    [
+        ("echo x >> ~/.gdbinit", [], "write=~/.gdbinit"),
+        ("echo x > ~/.xprofile", [], "write=~/.xprofile"),
+        ("echo x >> ~/tools/deploy", [], "write=~/tools/deploy"),
+        ("rmdir ~/tools", [], "write=~/tools"),
+        ("echo x > a.txt", ["project = read-only"], "write=a.txt"),
+        ("cat ~/tools/deploy", ["outside = system"], "read=~/tools/deploy"),
+    ],
+)
+def test_yes_opens_no_file_that_leads_outside_or_that_the_user_closed(box, script, options, rule):
+    box.write("~/.gdbinit")
+    box.write("~/tools/deploy").chmod(0o755)
+    configure(box, "\n".join(["[filesystem]", *options, ""]))
+    assert box.run(script).returncode != 0
+    result = box.cordon("allow", "--last", "--yes")
+    assert f"cordon allow filesystem.{rule}\n" in result.stderr.replace("'", "")
+    assert granted(box) == []
+
+
+def test_yes_shows_nothing_of_the_hosts_tmp(box):
+    with tempfile.NamedTemporaryFile(dir="/tmp") as file:
+        script = f"cat {file.name}"
+        assert box.run(script).returncode != 0
+        assert "lifts a mask" in box.cordon("allow", "--last", "--yes").stderr
+        assert granted(box) == []
+        allow(box, f"filesystem.read={file.name}")
+        box.ok(script)
+
+
+def test_yes_opens_no_port_of_this_machine(box):
+    web = serve(box, 0)
+    script = f"curl -sf http://localhost:{web.port}/"
+    assert box.run(script).returncode != 0
+    assert "service of this machine" in box.cordon("allow", "--last", "--yes").stderr
+    assert granted(box) == [] and box.run(script).returncode != 0 and not web.hits
+    allow(box, f"localhost:{web.port}")
+    assert box.ok(script) == "hello\n"
+
+
 def test_a_person_answers_for_each_remedy(user_box):
     script = "echo x >.envrc; echo x >.mcp.json"
     user_box.run(script)
@@ -269,6 +312,8 @@ def test_a_damaged_record_gives_no_wider_rule(user_box):
         "[network] allow = b.test, c.test",
         "[network] allow = b.test\n[filesystem]\nwrite = /",
         "[network] allow = localhost:1-100",
+        "[network] allow = 127.0.0.1:2375",
+        "[network] resolve = a.test=127.0.0.1",
         "[network] mode = host",
         "[filesystem] write = ~/out/[redacted]",
         "[filesystem] write = $HOME/out",

@@ -28,6 +28,11 @@ static int parse_key(const char *text, size_t len, enum key *key, struct error *
 int proposal_parse(const char *text, struct grants *rules, struct error *err)
 {
 	const char *equals = strchr(text, '=');
+	if (!equals && (*text == '/' || *text == '~' || str_after(text, "./")))
+		return error_set(err, -EINVAL,
+				 "%.200s is a path, so say what to allow: filesystem.read=PATH or "
+				 "filesystem.write=PATH",
+				 text);
 	enum key key = KEY_ALLOW;
 	int r = equals ? parse_key(text, (size_t)(equals - text), &key, err) : 0;
 	struct value_items items = { 0 };

@@ -6,6 +6,7 @@
 #include "launcher/log/preset_remedy.h"
 #include "launcher/profile/key_table.h"
 #include "launcher/util/resolve.h"
+#include "proxy/address.h"
 #include "spec/builtin.h"
 #include "tools/log/history.h"
 
@@ -15,6 +16,7 @@ enum {
 
 #define LIFTS_MASK "it lifts a mask"
 #define LIFTS_PROTECTION "it lifts a protection"
+#define LEADS_TO_HOST "it may lead to a service of this machine, which acts outside"
 
 /* A launch had no time to ask npm whether the denied host is its registry. */
 static void add_remedy(const struct loaded *loaded, const json_t *record, struct strv *remedies)
@@ -96,9 +98,20 @@ static bool has_protected_name(const struct policy *policy, const struct path_qu
 	return false;
 }
 
-/* Whether the path holds or is among the files that the user's shell and session run. */
+/* Too many programs run what their settings say for any list of them to be whole. */
+static bool is_users_setting(const struct places *places, const char *path)
+{
+	auto_free char *config = path_parent(places->config_dir);
+	const char *in_home = path_relative(path, places->home);
+	return !path_within(path, places->root) &&
+	       ((in_home && *in_home == '.') || path_within(path, config));
+}
+
+/* Whether the path holds or is among the files that the user's programs run. */
 static bool is_run_outside(const struct policy *policy, const char *path)
 {
+	if (is_users_setting(&policy->places, path) || access(path, X_OK) == 0)
+		return true;
 	auto_strv struct strv folders = { 0 };
 	strv_split(&folders, getenv("PATH"), ':');
 	policy_foreach(rule, policy, KEY_START_UP)
@@ -116,6 +129,15 @@ static bool is_run_outside(const struct policy *policy, const char *path)
 	return false;
 }
 
+static const char *hazard_of_lifting(enum cause cause)
+{
+	if (cause == CAUSE_MASKED || cause == CAUSE_HIDDEN)
+		return LIFTS_MASK;
+	if (cause == CAUSE_PROTECTED || cause == CAUSE_GIT_CONFIG)
+		return LIFTS_PROTECTION;
+	return cause == CAUSE_SCOPE ? "it lifts a restriction of the profile" : NULL;
+}
+
 static const char *path_hazard(const struct policy *policy, const struct rule *rule)
 {
 	auto_resolved struct resolved found = path_resolve(rule->pattern.base);
@@ -125,26 +147,32 @@ static const char *path_hazard(const struct policy *policy, const struct rule *r
 	if (path_within(policy->places.home, path) || path_within(policy->places.root, path))
 		return "it opens the whole project or home folder";
 	struct path_query query = { ACCESS_READ, path, .is_dir = found.type == S_IFDIR };
-	enum cause cause = policy_decide_path(policy, &query).cause;
-	if (cause == CAUSE_MASKED || cause == CAUSE_HIDDEN || builtin_secret_rule(policy, path))
+	const enum cause reading = policy_decide_path(policy, &query).cause;
+	/* Where the sandbox has a folder of its own, as at /tmp, the rule shows the host's file. */
+	if (builtin_secret_rule(policy, path) ||
+	    (reading == CAUSE_PRIVATE && rule->key == KEY_READ))
 		return LIFTS_MASK;
-	if (rule->key != KEY_WRITE && rule->key != KEY_WRITE_ONLY)
-		return NULL;
+	const char *hazard = hazard_of_lifting(reading);
+	if (hazard || (rule->key != KEY_WRITE && rule->key != KEY_WRITE_ONLY))
+		return hazard;
 	query.access = ACCESS_WRITE;
-	cause = policy_decide_path(policy, &query).cause;
-	if (cause == CAUSE_MASKED)
-		return LIFTS_MASK;
-	if (cause == CAUSE_PROTECTED || cause == CAUSE_GIT_CONFIG ||
-	    has_protected_name(policy, &query))
-		return LIFTS_PROTECTION;
+	hazard = hazard_of_lifting(policy_decide_path(policy, &query).cause);
+	if (hazard || has_protected_name(policy, &query))
+		return hazard ? hazard : LIFTS_PROTECTION;
+	/* A command needs only to try rmdir on a folder to have all that is in it offered. */
+	if (query.is_dir)
+		return "it opens all that is in that folder";
 	return is_run_outside(policy, path) ? "programs outside run what is there" : NULL;
 }
 
 const char *remedy_hazard(const struct policy *policy, const struct rule *rule)
 {
 	switch (rule->key) {
-	case KEY_ALLOW:
-	case KEY_RESOLVE:
+	case KEY_ALLOW: /* a bare address may be this machine's own */
+		return rule->host->is_address || host_is_localhost(rule->host) ? LEADS_TO_HOST
+									       : NULL;
+	case KEY_RESOLVE: /* it is offered only for a name that leads to this machine */
+		return LEADS_TO_HOST;
 	case KEY_REGISTRY_OF:
 	case KEY_TOOL_CACHE:
 	case KEY_CAUTION:
