@@ -77,6 +77,17 @@ def test_the_served_rules_hold_no_removed_value(trusted):
     assert "API_TOKEN" in served and "dummy" not in served
 
 
+@pytest.mark.parametrize("padding", [0, 5000])
+def test_the_served_rules_hold_no_key_that_stands_in_place_of_its_path(box, padding):
+    name, key = "GOOGLE_APPLICATION_CREDENTIALS", box.write("account", "dummy")
+    content = '{"uri": "https://app.test/", "private_key": "dummy%s"}' % ("x" * padding)
+    served = box.ok("cat /run/cordon/spec", env={name: content})
+    assert name in served and "dummy" not in served
+    for path in (key, key.name):
+        assert box.ok("cat account || echo masked", env={name: path}) == "masked\n"
+    assert box.ok("cat account") == "dummy"
+
+
 def test_a_limit_on_file_sizes_fails_only_the_question(user_box):
     script = "ulimit -f 1; cordon -c 'cordon why read a; echo $?' 2>&1"
     assert "ulimit -f cut the file short" in user_box.host(script)

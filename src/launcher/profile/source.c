@@ -91,6 +91,24 @@ static bool could_leak_variable(const struct profile_source *source, const struc
 	return false;
 }
 
+/*
+ * In CI, a variable that should name a file of credentials often holds the credentials themselves.
+ * As a mask's path they would be in the spec, which the command can read. A list with an absolute
+ * path in it, as in KUBECONFIG, still counts as paths.
+ */
+static bool variable_holds_no_path(const struct profile_parser *parser, const struct rule *rule)
+{
+	if ((rule->key != KEY_MASK && !key_serves_copy(rule->key)) || *rule->value != '$')
+		return false;
+	const char *value = environment_get(parser->source->environment, rule->value + 1);
+	if (!value || *value == '/' || (strstr(value, ":/") && !strpbrk(value, "\n\"")))
+		return false;
+	auto_free char *first = str_copy_n(value, strcspn(value, ":"));
+	auto_free char *path = path_join(parser->dir, value);
+	auto_free char *first_path = path_join(parser->dir, first);
+	return access(path, F_OK) < 0 && access(first_path, F_OK) < 0;
+}
+
 static int add_item(struct profile_parser *parser, enum key key, const char *value,
 		    struct error *err)
 {
@@ -123,6 +141,8 @@ static int add_item(struct profile_parser *parser, enum key key, const char *val
 	rule->may_leak = false;
 	if (key == KEY_INCLUDE)
 		return add_include(parser, rule, err);
+	if (variable_holds_no_path(parser, rule))
+		return 0;
 
 	const struct expansion how = {
 		.dir = parser->dir,
