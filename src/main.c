@@ -14,7 +14,8 @@ static const char help[] =
 	"       cordon [OPTIONS] [-- PROGRAM [ARG...]]         a program, or a shell\n"
 	"\n"
 	"  show | init | check | trust    print, write, validate or accept a profile\n"
-	"  why read|write|connect TARGET  say whether it is allowed, and by which rule\n"
+	"  why read|write|connect|env X   say whether X is allowed, and by which rule\n"
+	"  allow HOST|KEY=VALUE|--last    add a rule, or those for the last denials\n"
 	"  log [--last|--denied] | watch  what commands did; a live view, with questions\n"
 	"  review [--accept|--drop]       apply what git changed in protected files\n"
 	"  session list | stop|reset|diff|apply|publish  grants list | revoke [RULE]\n"
@@ -24,15 +25,13 @@ static const char help[] =
 	"  --deny-read, --deny-write PATH   allow less    --deny-host HOST[:PORT]\n"
 	"  -p, --profile NAME|FILE          add a preset or a profile\n"
 	"  -s, --set SECTION.KEY=VALUE      set any profile key\n"
-	"  --root DIR                       the project's folder\n"
 	"  --session NAME                   keep /tmp and servers between commands\n"
 	"  --publish PORT                   lead the host's 127.0.0.1:PORT inside\n"
 	"  --timeout DURATION               end the command with status 124\n"
 	"  --fail-if-unavailable            refuse to run if any layer is missing\n"
 	"  --fail-on-denial                 turn status 0 into 123 after a denial\n"
 	"  --report FILE                    write status, layers and denials as JSON\n"
-	"  --unsandboxed (asks a person)    -q, --quiet   --help   --version\n"
-	"\n"
+	"  --root DIR (the project)   --unsandboxed   -q, --quiet   --help   --version\n"
 	"Status 125: cordon refused or failed. More: cordon(1), cordon.ini(5).\n";
 
 /*
