@@ -1,5 +1,7 @@
 #include "spec/single_file.h"
 
+#include <ctype.h>
+
 #include "base/path.h"
 #include "base/text.h"
 #include "spec/builtin.h"
@@ -11,9 +13,19 @@ bool spec_is_single_file(const struct spec *spec, const char *path)
 	       str_equal(mount->path, path);
 }
 
+/* A short name also turns up by chance among the random letters of a temporary one. */
+static bool has_word(const char *text, const char *word)
+{
+	for (const char *at = text; *at && (at = strstr(at, word)); at++)
+		if ((at == text || !isalnum((uint8_t)at[-1])) &&
+		    !isalnum((uint8_t)at[strlen(word)]))
+			return true;
+	return false;
+}
+
 bool draft_is_named_after(const struct policy *policy, const char *path, const char *name)
 {
-	return strstr(path_name(path), name) && !str_equal(path_name(path), name) &&
+	return has_word(path_name(path), name) && !str_equal(path_name(path), name) &&
 	       (builtin_file_rule(policy, KEY_DRAFT, path) ||
 		builtin_file_rule(policy, KEY_TEMPORARY, path));
 }

@@ -192,6 +192,23 @@ def test_where_a_mount_refuses_the_grant_applies_from_the_next_command(box):
     assert path.read_text() == "new\n" and len(approver.questions) == 1
 
 
+@pytest.mark.parametrize(
+    "script, file",
+    [
+        ("git config --global alias.two log", "~/.gitconfig"),
+        ("sed -i s/one/two/ .vscode/settings.json", ".vscode/settings.json"),
+    ],
+)
+def test_the_question_names_the_file_behind_a_temporary_name(box, script, file):
+    box.repo()
+    box.write(".vscode/settings.json", "one\n")
+    path, approver = box.path(file), Approver(box, "files", "always")
+    assert "applies from the next command" in box.run(script).stderr
+    assert "two" not in path.read_text()
+    box.ok(script)
+    assert "two" in path.read_text() and [q["target"] for q in approver.questions] == [str(path)]
+
+
 @pytest.mark.parametrize("name", ["*", "[id] $HOME, x ; y #", 'q"\n[network]\nallow = *'])
 def test_a_grant_covers_the_name_that_was_asked_and_no_more(user_box, name):
     configure(user_box, "[filesystem]\nproject = read-only\nwrite = *.out\n")

@@ -58,6 +58,20 @@ def test_a_temporary_name_gets_the_rule_for_the_file_that_it_replaces(box, scrip
     assert "two" in box.path(file).read_text()
 
 
+def test_a_letter_in_a_temporary_name_names_no_file(user_box):
+    for name in ("a", "long"):
+        user_box.write(f"~/docs/{name}")
+    script = "echo x > ~/docs/sedaaaaaa && mv ~/docs/sedaaaaaa ~/docs/long"
+    assert only_rule(user_box, script) == "write = ~/docs/long"
+
+
+def test_a_rule_for_one_file_hides_no_denial_of_its_neighbour(box):
+    paths = [box.write(f"~/docs/{name}", "one\n") for name in ("open", "closed")]
+    script, rule = "sed -i s/one/two/ ~/docs/closed", ["-s", "filesystem.write=~/docs/open"]
+    assert only_rule(box, script, *rule) == "write = ~/docs/closed"
+    assert [path.read_text() for path in paths] == ["one\n", "two\n"]
+
+
 def test_allow_last_takes_the_file_and_not_its_lock(user_box):
     paths = [user_box.write(f"~/docs/{name}", "one\n") for name in ("a", "b")]
     script = "sed -i s/one/two/ ~/docs/a; sed -i s/one/two/ ~/docs/b"
@@ -177,8 +191,15 @@ def test_allow_last_offers_the_node_preset_for_npms_registry(user_box):
     user_box.ok(web.fetch)
 
 
-def test_an_ssh_alias_gets_the_rule_for_its_host(user_box, where):
+@pytest.mark.parametrize(
+    "has_agent, second",
+    [(False, "filesystem.read=~/.ssh/config"), (True, "sandbox.include=ssh-agent")],
+)
+def test_an_ssh_alias_gets_the_rule_for_its_host(user_box, where, has_agent, second):
     need("ssh")
+    if has_agent:
+        user_box.env["SSH_AUTH_SOCK"] = str(user_box.home / "agent")
+        listen(user_box, socket.AF_UNIX, user_box.env["SSH_AUTH_SOCK"])
     serve(user_box)
     server = listen(user_box, socket.AF_INET, ("127.0.0.1", 2222))
     settings = "Host other\n HostName other.test\nHost a work\n\tHostName app.test\n\tPort=2222\n"
@@ -188,9 +209,9 @@ def test_an_ssh_alias_gets_the_rule_for_its_host(user_box, where):
         "test -e ~/.ssh/config && settings=~/.ssh/config;"  # ssh ignores $HOME
         "ssh -F ${settings:-none} -v -o ConnectTimeout=1 work 2>&1 | grep -q 'Connection established'",
     )
-    found = notes(user_box.run(script, *where))
+    found = [note for note in notes(user_box.run(script, *where)) if "; to allow: " in note]
     rules = [word for note in found for word in remedy_of(note)]
-    assert sorted(rules[1::2]) == ["filesystem.read=~/.ssh/config", "network.allow=app.test:2222"]
+    assert set(rules[1::2]) == {second, "network.allow=app.test:2222"}
     assert not was_called(server)
     user_box.ok(script, *rules)
 
@@ -223,6 +244,24 @@ def test_the_advice_finishes_what_git_left_half_done(user_box, command):
     box.host(f"{re.search('`(.*?)`', advice)[1]}; git {command}")
     assert box.host("git status --porcelain; cat new .claude/settings.json") == "2\n2\n"
     assert box.path("mine").exists() == (command not in ("pull", "reset --hard @{u}"))
+
+
+@pytest.mark.parametrize("command", ["rebase main", "rebase -f main~1"])
+def test_the_advice_finishes_a_rebase_that_stopped_among_its_commits(user_box, command):
+    box = user_box
+    box.repo()
+    box.write(".claude/settings.json", "1\n")
+    box.host("git add -A; git commit -qm one; git branch topic; touch theirs")
+    box.host("git add -A; git commit -qm theirs; git switch -q topic")
+    # The last step undoes the protected change, so that git can check out the new base.
+    for step in ("touch a", "echo 2 | tee new .claude/*", "echo 1 > .claude/settings.json"):
+        box.host(f"{step}; git add -A; git commit -qm '{step}'")
+    advice = notes(box.run(f"git {command}", "-s", "filesystem.protected=deny"))[-1]
+    stash, resume = re.findall("`(.*?)`", advice)
+    assert box.path(".git/rebase-merge").exists()
+    box.host(f"{stash}; {resume}", env={"GIT_EDITOR": "true"})
+    assert box.host("git status --porcelain; cat new .claude/settings.json") == "2\n1\n"
+    assert box.host("git branch --show-current; git rev-list --count main..") == "topic\n3\n"
 
 
 def test_a_hook_in_a_scratch_repository_is_told_where_it_may_be(box):

@@ -13,6 +13,8 @@
 #include "launcher/ask/compose.h"
 #include "launcher/ask/watch_socket.h"
 #include "launcher/log/label.h"
+#include "launcher/log/path_remedy.h"
+#include "spec/decide.h"
 
 enum {
 	MAX_OPEN = 16,
@@ -279,9 +281,26 @@ static void submit(struct asker *asker, const struct event *event, struct answer
 	ask_next(asker);
 }
 
+/*
+ * A grant for a lock file or a temporary name would not let the next command pass, while one for
+ * the file behind it covers both. Where a mount refuses the write, a yes opens nothing sooner.
+ */
+static char *file_to_ask_about(const struct asker_setup *setup, const struct event *question)
+{
+	if (!(question->flags & EVENT_LATER) || !str_equal(event_access(question), "write"))
+		return NULL;
+	auto_free char *file =
+		path_behind_draft(setup->policy, setup->command, &(struct notes){ 0 }, question);
+	const struct path_query query = { .access = ACCESS_WRITE, .path = file };
+	return file && policy_decide_path(setup->policy, &query).askable ? ptr_take(file) : NULL;
+}
+
 void asker_ask(struct asker *asker, const struct event *question, int reply_fd)
 {
-	submit(asker, question, (struct answer_waiter){ .reply_fd = reply_fd, .id = question->id });
+	auto_free char *file = file_to_ask_about(&asker->setup, question);
+	struct event asked = *question;
+	asked.target = file ? file : question->target;
+	submit(asker, &asked, (struct answer_waiter){ .reply_fd = reply_fd, .id = question->id });
 }
 
 int asker_fd(const struct asker *asker)

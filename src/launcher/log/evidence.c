@@ -34,14 +34,17 @@ static bool runs_one_of(const struct evidence *evidence, enum key key)
 	return false;
 }
 
-/* A key agent signs without giving the key away, so it is the narrower remedy for a masked key. */
+/*
+ * A key agent signs without giving the key away, so it is the narrower remedy for a masked key.
+ * Its preset also brings ssh's settings, without their secrets.
+ */
 static const char *agent_remedy(const struct plan *plan, const char *path)
 {
 	if (plan->policy->locked[KEY_UNIX_SOCKET])
 		return NULL;
 	if (str_after(path_name(path), "pubring."))
 		return "[sandbox] include = gpg-agent";
-	if (str_after(path_name(path), "id_") &&
+	if ((str_after(path_name(path), "id_") || str_ends_with(path, "/.ssh/config")) &&
 	    strv_has(&plan->spec.withheld_variables, "SSH_AUTH_SOCK"))
 		return "[sandbox] include = ssh-agent";
 	return NULL;

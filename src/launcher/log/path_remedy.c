@@ -148,10 +148,14 @@ static const char *named_by_command(const struct policy *policy, const char *com
 	return found;
 }
 
-/* The closed file that a draft was meant to replace, to free; or NULL. */
-static char *file_of_draft(const struct policy *policy, const char *command,
-			   const struct notes *notes, const char *draft)
+char *path_behind_draft(const struct policy *policy, const char *command, const struct notes *notes,
+			const struct event *denial)
 {
+	const char *draft = denial->target;
+	const bool is_temporary = builtin_file_rule(policy, KEY_TEMPORARY, draft);
+	if ((!is_temporary && !builtin_file_rule(policy, KEY_DRAFT, draft)) ||
+	    (denial->flags & EVENT_IS_DIR) || exists(draft))
+		return NULL;
 	auto_free char *folder = path_parent(draft);
 	auto_strv struct strv files = { 0 };
 	list_closed_files(policy, folder, &files);
@@ -160,7 +164,7 @@ static char *file_of_draft(const struct policy *policy, const char *command,
 		if (draft_is_named_after(policy, draft, path_name(*file)) &&
 		    (!found || strlen(*file) > strlen(found)))
 			found = *file;
-	if (!found && builtin_file_rule(policy, KEY_TEMPORARY, draft))
+	if (!found && is_temporary)
 		found = named_by_command(policy, command, notes, &files);
 	return found && !decide(policy, ACCESS_WRITE, found, false).allowed ? str_copy(found)
 									    : NULL;
@@ -172,10 +176,7 @@ struct path_remedy path_remedy_of(const struct policy *policy, const char *comma
 	const char *path = denial->target;
 	const bool is_dir = denial->flags & EVENT_IS_DIR;
 	const bool is_temporary = builtin_file_rule(policy, KEY_TEMPORARY, path) && !exists(path);
-	const bool is_draft =
-		is_temporary || (builtin_file_rule(policy, KEY_DRAFT, path) && !exists(path));
-	auto_free char *file =
-		is_draft && !is_dir ? file_of_draft(policy, command, notes, path) : NULL;
+	auto_free char *file = path_behind_draft(policy, command, notes, denial);
 	auto_free char *rule = rule_for(policy, file ? file : path, is_dir);
 	auto_free char *literal = path_rule(policy, KEY_WRITE, path);
 	if (!rule)

@@ -13,6 +13,9 @@ struct path_remedy {
 
 /* Whether the user could not write there outside the sandbox either, so cordon denied nothing. */
 bool path_is_closed_anyway(const struct policy *policy, const struct event *denial);
+/* The closed file that the denied name was meant to replace, to free; or NULL. */
+char *path_behind_draft(const struct policy *policy, const char *command, const struct notes *notes,
+			const struct event *denial);
 /* For a denied write. command may be NULL; notes has the denials so far. */
 struct path_remedy path_remedy_of(const struct policy *policy, const char *command,
 				  const struct notes *notes, const struct event *denial);

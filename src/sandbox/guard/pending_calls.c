@@ -202,6 +202,18 @@ static bool can_move(const struct pending_call *pending, const struct location *
 	       (location_is_single_file(pending->guard, to) && from->mount == to->mount->parent);
 }
 
+/* A draft could be made, so its rename onto a closed file is the program's first denial. */
+static struct call_result refuse_move(const struct pending_call *pending,
+				      const struct location *from, const struct location *to)
+{
+	const struct path_query query = access_query(to);
+	const struct call_result r =
+		spec_is_draft(pending->guard->spec, from->path)
+			? access_check(pending->guard, pending->call, "write", &query)
+			: CALL_OK;
+	return is_ok(r) || r.fate == FATE_TO_PENDING ? result_of(-EXDEV) : r;
+}
+
 static struct call_result move_entry(const struct pending_call *pending, const char *from_path,
 				     const char *to_path, int depth);
 
@@ -235,8 +247,8 @@ static struct call_result move_entry(const struct pending_call *pending, const c
 	if (location_at(pending->guard, from_path, &from) < 0 ||
 	    location_at(pending->guard, to_path, &to) < 0)
 		return result_of(-ENOENT);
-	struct call_result r =
-		can_move(pending, &from, &to) ? check_source(pending, &from) : result_of(-EXDEV);
+	struct call_result r = can_move(pending, &from, &to) ? check_source(pending, &from)
+							     : refuse_move(pending, &from, &to);
 	if (is_ok(r))
 		r = result_of(read_source(pending->guard, &from, &st, &content));
 	if (is_ok(r) && to.type && (is_for_supervisor(pending, &to) || !S_ISREG(st.st_mode))) {
