@@ -236,6 +236,7 @@ def test_yes_lifts_no_mask_or_protection(box):
         ("echo x >> ~/.gdbinit", [], "write=~/.gdbinit"),
         ("echo x > ~/.xprofile", [], "write=~/.xprofile"),
         ("echo x >> ~/tools/deploy", [], "write=~/tools/deploy"),
+        ("echo x > ~/bare/hooks/update", [], "write=~/bare/hooks/update"),
         ("rmdir ~/tools", [], "write=~/tools"),
         ("echo x > a.txt", ["project = read-only"], "write=a.txt"),
         ("cat ~/tools/deploy", ["outside = system"], "read=~/tools/deploy"),
@@ -243,6 +244,7 @@ def test_yes_lifts_no_mask_or_protection(box):
 )
 def test_yes_opens_no_file_that_leads_outside_or_that_the_user_closed(box, script, options, rule):
     box.write("~/.gdbinit")
+    box.host("git init -q --bare ~/bare")
     box.write("~/tools/deploy").chmod(0o755)
     configure(box, "\n".join(["[filesystem]", *options, ""]))
     assert box.run(script).returncode != 0

@@ -8,6 +8,7 @@
 #include "launcher/util/resolve.h"
 #include "proxy/address.h"
 #include "spec/builtin.h"
+#include "spec/git/layout.h"
 #include "tools/log/history.h"
 
 enum {
@@ -83,11 +84,15 @@ static bool overlaps(const char *a, const char *b)
 
 /*
  * The decision knows protected names only at the top of a writable folder. A rule for another
- * project's hook would lift that protection too, so each folder on the way counts as a top.
+ * project's hook would lift that protection too, so each folder on the way counts as a top. A bare
+ * repository may have any name.
  */
 static bool has_protected_name(const struct policy *policy, const struct path_query *query)
 {
 	const char *path = query->path;
+	auto_free char *git_dir = git_dir_of(&git_disk, path);
+	if (git_dir)
+		return true;
 	const size_t first =
 		path_below(path, policy->places.root) ? strlen(policy->places.root) : 0;
 	for (const char *slash = strchr(path + first, '/'); slash; slash = strchr(slash + 1, '/'))
