@@ -45,21 +45,43 @@ static int open_newest(struct audit *audit)
 	return fd;
 }
 
-/* Appends a file's records, less those of files. A file that does not exist has none. */
-static int add_lasting_records(const char *path, struct buf *out)
+/*
+ * Goes through a file's records, less those of files, a line at a time. Takes each one's length off
+ * *skip_len, and writes those that come after that is used up. A file that does not exist has none.
+ */
+static int copy_lasting_records(const char *path, int64_t *skip_len, FILE *out)
 {
-	auto_buf struct buf text = { 0 };
-	const int r = file_read(AT_FDCWD, path, SIZE_MAX, &text);
-	for (size_t at = 0, len; at < text.len; at += len + 1) {
-		char *line = text.data + at;
-		const char *end = memchr(line, '\n', text.len - at);
-		len = end ? (size_t)(end - line) : text.len - at;
+	auto_fclose FILE *in = fopen(path, "re");
+	if (!in)
+		return errno == ENOENT ? 0 : -errno;
+	auto_free char *line = NULL;
+	size_t cap = 0;
+	for (ssize_t len; (len = getline(&line, &cap, in)) > 0;) {
+		len -= line[len - 1] == '\n';
 		line[len] = '\0';
-		const char *record = line_last_record(line, len);
-		if (str_after(record, LINE_OPENING) && !record_line_is(record, "file"))
-			buf_format(out, "%s\n", record);
+		const char *record = line_last_record(line, (size_t)len);
+		if (!str_after(record, LINE_OPENING) || record_line_is(record, "file"))
+			continue;
+		if (*skip_len <= 0 && fprintf(out, "%s\n", record) < 0)
+			return -errno;
+		*skip_len -= (int64_t)strlen(record) + 1;
 	}
-	return r == -ENOENT ? 0 : r;
+	return ferror(in) ? -EIO : 0;
+}
+
+static int write_archive(const char *archive, const char *oldest, int64_t skip_len)
+{
+	auto_free char *draft = str_format("%s.XXXXXX", archive);
+	const int fd = mkostemp(draft, O_CLOEXEC);
+	auto_fclose FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+	int r = out ? copy_lasting_records(archive, &skip_len, out) : -errno;
+	if (r == 0)
+		r = copy_lasting_records(oldest, &skip_len, out);
+	if (r == 0 && (fflush(out) != 0 || rename(draft, archive) < 0))
+		r = -errno;
+	if (r < 0 && fd >= 0)
+		(void)unlink(draft);
+	return r;
 }
 
 /*
@@ -70,21 +92,14 @@ static int archive_oldest(const struct audit *audit)
 {
 	auto_free char *oldest = audit_path(audit->dir, AUDIT_FILE_COUNT - 1);
 	auto_free char *archive = audit_path(audit->dir, AUDIT_ARCHIVE);
-	auto_buf struct buf added = { 0 };
-	int r = add_lasting_records(oldest, &added);
-	if (r < 0 || !added.len)
+	int64_t left = INT64_MAX;
+	const int r = copy_lasting_records(oldest, &left, NULL);
+	if (r < 0 || left == INT64_MAX)
 		return r;
-	auto_buf struct buf all = { 0 };
-	r = file_read(AT_FDCWD, archive, SIZE_MAX, &all);
-	if (r < 0 && r != -ENOENT)
-		return r;
-	buf_add(&all, added.data, added.len);
-	const size_t max_len = (size_t)audit->max_len * AUDIT_FILE_COUNT;
-	const char *end = all.data + all.len;
-	const char *start = all.data;
-	if (all.len > max_len)
-		start = (const char *)rawmemchr(end - max_len - 1, '\n') + 1;
-	return file_replace(archive, start, (size_t)(end - start), 0600);
+	struct stat st = { 0 };
+	(void)stat(archive, &st);
+	return write_archive(archive, oldest,
+			     st.st_size + (INT64_MAX - left) - audit->max_len * AUDIT_FILE_COUNT);
 }
 
 /* The caller holds the lock of a full file. Another writer may have rotated it already. */
