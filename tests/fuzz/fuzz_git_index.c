@@ -16,7 +16,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	search(data, size, GIT_SHA1);
 	search(data, size, GIT_SHA256);
-	struct git_id digest;
-	git_index_digest(data, size, GIT_SHA1, &digest);
+	(void)git_index_digest(data, size);
 	return 0;
 }

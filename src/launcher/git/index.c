@@ -11,6 +11,7 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "spec/git/layout.h"
 
 enum {
 	MAX_INDEX_LEN = 512 << 20,
@@ -289,24 +290,33 @@ int git_index_find(const char *git_dir, enum git_hash hash, struct git_lookup *l
 	return r == -ENOENT ? 0 : r;
 }
 
-int git_index_digest(const void *data, size_t len, enum git_hash hash, struct git_id *digest)
+static uint64_t digest_with(const void *data, size_t len, enum git_hash hash)
 {
-	auto_buf struct buf listed = { 0 };
+	uint64_t digest = TEXT_HASH_START;
 	struct cursor cursor;
 	cursor_start(&cursor, data, len, hash);
-	for (const uint8_t *entry = cursor.reader.at; cursor_next(&cursor);
-	     entry = cursor.reader.at) {
-		buf_add(&listed, entry + MODE_OFFSET, 4);
-		buf_add(&listed, entry + STAT_DATA_LEN, hash + 2U); /* the id, and the stage */
-		buf_add_number(&listed, cursor.entry.unwatched, 1);
-		buf_add_cstr(&listed, cursor.entry.path);
+	for (const char *entry = (const char *)cursor.reader.at; cursor_next(&cursor);
+	     entry = (const char *)cursor.reader.at) {
+		digest = text_hash(digest + cursor.entry.unwatched, entry + MODE_OFFSET, 4);
+		digest = text_hash(digest, entry + STAT_DATA_LEN, hash + 2U); /* the id and stage */
+		digest = text_hash(digest, cursor.entry.path, strlen(cursor.entry.path) + 1);
 	}
-	*digest = git_blob_id(GIT_SHA256, buf_str(&listed), listed.len);
 	while (!cursor.reader.failed && cursor.reader.left) {
 		const uint8_t *signature = reader_bytes(&cursor.reader, 4);
 		reader_part(&cursor.reader, reader_u32(&cursor.reader));
 		if (signature && memcmp(signature, "link", 4) == 0)
-			return -ENOTSUP;
+			return 0;
 	}
-	return cursor.reader.failed ? -EINVAL : 0;
+	return cursor.reader.failed ? 0 : digest;
+}
+
+uint64_t git_index_digest(const void *data, size_t len)
+{
+	const uint64_t digest = digest_with(data, len, GIT_SHA1);
+	return digest ? digest : digest_with(data, len, GIT_SHA256);
+}
+
+bool git_is_index(const char *path)
+{
+	return str_equal(path_name(path), "index") && git_has_dot_git(path);
 }

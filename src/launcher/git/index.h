@@ -50,7 +50,9 @@ int git_index_search(const void *data, size_t data_len, const char *git_dir, enu
 		     struct git_lookup *lookups, size_t len, struct git_selection *selection);
 
 /*
- * A hash of what an index lists, without the stat data: a refresh leaves it as it is. Returns 0,
- * -EINVAL, or -ENOTSUP for a split index.
+ * A quick hash of what an index lists, without the stat data: a refresh leaves it as it is. It is 0
+ * for a split index, and for any other bytes.
  */
-int git_index_digest(const void *data, size_t len, enum git_hash hash, struct git_id *digest);
+uint64_t git_index_digest(const void *data, size_t len);
+/* Whether a file at this path would be a repository's index. */
+bool git_is_index(const char *path);

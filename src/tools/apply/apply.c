@@ -1,7 +1,6 @@
 #include "tools/apply/apply.h"
 
 #include <limits.h>
-#include <sys/sendfile.h>
 #include <sys/xattr.h>
 
 #include "base/cleanup.h"
@@ -10,30 +9,13 @@
 #include "base/text.h"
 #include "launcher/plan/edits.h"
 #include "launcher/session/reserve.h"
+#include "launcher/util/content.h"
 #include "launcher/util/hash.h"
 #include "tools/apply/apply_filter.h"
 
 enum {
 	MAX_SECRET_LEN = 16 << 20
 };
-
-/* The user may have deleted a folder that the sandbox has put something new in. */
-static int make_parents(int top_fd, const char *path)
-{
-	int fd = beneath_open_parent(top_fd, path);
-	if (fd != -ENOENT)
-		return fd;
-	auto_strv struct strv names = { 0 };
-	strv_split(&names, path, '/');
-	fd = beneath_open(top_fd, "", O_PATH);
-	for (size_t i = 0; fd >= 0 && i + 1 < names.len; i++) {
-		auto_close int dir_fd = fd;
-		if (mkdirat(dir_fd, names.items[i], ACCESSPERMS) < 0 && errno != EEXIST)
-			return -errno;
-		fd = beneath_open(dir_fd, names.items[i], O_PATH | O_DIRECTORY);
-	}
-	return fd;
-}
 
 /* Checks once more just before the change, in case the user has saved the file meanwhile. */
 static int check_unchanged(int dir_fd, const struct change *change)
@@ -59,22 +41,6 @@ static int remove_old(const struct change_list *list, const struct change *chang
 	return unlinkat(dir_fd, path_name(change->path), flags) < 0 && errno != ENOENT ? -errno : 0;
 }
 
-/* Holes stay holes, or a file that costs the sandbox nothing could fill the user's disk. */
-static int copy_data(int from_fd, int to_fd, off_t size)
-{
-	for (off_t at = lseek(from_fd, 0, SEEK_DATA); at >= 0; at = lseek(from_fd, at, SEEK_DATA)) {
-		const off_t end = lseek(from_fd, at, SEEK_HOLE);
-		if (end < 0 || lseek(to_fd, at, SEEK_SET) < 0)
-			return -errno;
-		while (at < end) {
-			const ssize_t sent = sendfile(to_fd, from_fd, &at, (size_t)(end - at));
-			if (sent <= 0)
-				return sent < 0 ? -errno : -EIO;
-		}
-	}
-	return errno == ENXIO ? or_errno(ftruncate(to_fd, size)) : -errno;
-}
-
 static int finish_file(int fd, const struct change *change)
 {
 	const bool replaces = S_ISREG(change->old.st_mode);
@@ -92,7 +58,7 @@ static int write_temp_file(const struct pair *pair, const struct change *change,
 	auto_close int to_fd =
 		from_fd < 0 ? from_fd
 			    : file_open(dir_fd, temp_name, O_WRONLY | O_CREAT | O_EXCL, 0600, 0);
-	const int r = to_fd < 0 ? to_fd : copy_data(from_fd, to_fd, change->new.st_size);
+	const int r = to_fd < 0 ? to_fd : content_copy(from_fd, to_fd, change->new.st_size);
 	return r < 0 ? r : finish_file(to_fd, change);
 }
 
@@ -140,7 +106,7 @@ static int move(const struct pair *pair, const struct change *change, int dir_fd
 /* The temporary name is the same on each run, so a run removes what a killed one left behind. */
 static int install(const struct change_list *list, const struct change *change)
 {
-	auto_close int dir_fd = make_parents(list->pair->lower_fd, change->path);
+	auto_close int dir_fd = beneath_make_parents(list->pair->lower_fd, change->path);
 	if (dir_fd < 0)
 		return dir_fd;
 	const char *name = path_name(change->path);
@@ -292,7 +258,8 @@ int apply_save_rest(const struct change_list *list, int rest_fd)
 		if (change->verdict != VERDICT_LEFT_OUT || !mode || S_ISDIR(mode))
 			continue;
 		auto_close int from_fd = beneath_open_parent(list->pair->upper_fd, change->path);
-		auto_close int to_fd = from_fd < 0 ? from_fd : make_parents(rest_fd, change->path);
+		auto_close int to_fd =
+			from_fd < 0 ? from_fd : beneath_make_parents(rest_fd, change->path);
 		const char *name = path_name(change->path);
 		const int r = to_fd < 0 ? to_fd : or_errno(linkat(from_fd, name, to_fd, name, 0));
 		if (r < 0)

@@ -1,265 +1,53 @@
-/*
- * git makes the patch, but never sees the overlay's upper folder, the project or any git settings,
- * since those could make it run a program. The old and the new files are fed to it as two commits
- * of a scratch repository.
- */
 #include "tools/apply/diff.h"
 
-#include <signal.h>
-#include <strings.h>
-
 #include "base/cleanup.h"
-#include "base/file.h"
-#include "base/path.h"
-#include "base/process.h"
-#include "base/spawn.h"
-#include "base/text.h"
-#include "launcher/plan/trusted_program.h"
-#include "launcher/util/tree_remove.h"
 #include "spec/git/layout.h"
 #include "tools/apply/apply_filter.h"
-
-#define MEMORY_DIR "/dev/shm"
-
-enum {
-	MAX_FILE_MIB = 100,
-	MAX_FILE_LEN = MAX_FILE_MIB << 20,
-};
-
-struct git {
-	char *program;
-	char *dir; /* the scratch repository, or NULL */
-	bool is_quiet;
-	pid_t pid;
-	int fd; /* our end of its input or output */
-};
-
-static bool is_content(mode_t mode)
-{
-	return S_ISREG(mode) || S_ISLNK(mode);
-}
-
-/* Starts git with a pipe on its standard input or output. */
-static int git_start(struct git *git, const char *command, int stream_fd)
-{
-	auto_strv struct strv argv = { 0 };
-	strv_split(&argv, "git -c core.protectNTFS=false -c core.compression=1", ' ');
-	strv_split(&argv, command, ' ');
-	auto_strv struct strv environment = { 0 };
-	strv_split(
-		&environment,
-		"GIT_CONFIG_NOSYSTEM=1 GIT_CONFIG_GLOBAL=/dev/null GIT_ATTR_NOSYSTEM=1 GIT_DIR=.",
-		' ');
-	int ends[2];
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return -errno;
-	auto_close int its_fd = ends[stream_fd];
-	auto_close int our_fd = ends[!stream_fd];
-	struct spawn spawn = {
-		.program = git->program,
-		.argv = argv.items,
-		.environment = environment.items,
-		.dir = git->dir,
-	};
-	spawn.fds[stream_fd] = its_fd;
-	spawn.fds[STDERR_FILENO] = git->is_quiet ? SPAWN_DEV_NULL : SPAWN_INHERIT;
-	git->pid = spawn_start(&spawn);
-	if (git->pid < 0)
-		return git->pid;
-	git->fd = fd_take(&our_fd);
-	return 0;
-}
+#include "tools/apply/patch.h"
 
 /*
- * Waits for git to exit. result is how our reading or writing went; git is killed if that failed.
+ * The old side is the copy that the session kept of the original, if there is one. A patch against
+ * the present file would undo what the user has changed since.
  */
-static int git_finish(struct git *git, int result)
+static int read_side(const struct patch *patch, size_t index, bool is_new, struct patch_file *file,
+		     struct buf *content)
 {
-	fd_close(&git->fd);
-	if (result < 0)
-		kill(git->pid, SIGKILL);
-	const int status = process_wait(git->pid);
-	return result < 0 ? result : status ? -EIO : 0;
-}
-
-static void add_quoted(struct buf *out, const char *path)
-{
-	buf_add_char(out, '"');
-	for (; *path; path++) {
-		if (*path < ' ' || *path > '~' || *path == '"' || *path == '\\')
-			buf_format(out, "\\%03o", (uint8_t)*path);
-		else
-			buf_add_char(out, *path);
-	}
-	buf_add_char(out, '"');
-}
-
-static int import_file(int fd, const char *path, mode_t mode, struct buf *content)
-{
-	auto_buf struct buf head = { 0 };
-	buf_format(&head, "M %s inline ",
-		   S_ISLNK(mode) ? "120000" : (mode & S_IXUSR ? "100755" : "100644"));
-	add_quoted(&head, path);
-	buf_format(&head, "\ndata %zu\n", content->len);
-	buf_add_char(content, '\n');
-	const int r = fd_write_all(fd, head.data, head.len);
-	return r < 0 ? r : fd_write_all(fd, content->data, content->len);
-}
-
-/*
- * Prefers the copy that the session kept of the original. A patch against the present file would
- * undo what the user has changed since.
- */
-static int import_old(const struct change_list *list, const struct change *change, int fd)
-{
-	auto_buf struct buf content = { 0 };
-	mode_t mode = change->original->mode;
-	if (!is_content(mode))
+	const struct change_list *list = patch->context;
+	const struct change *change = &list->changes.items[index];
+	const mode_t mode = is_new ? change->new.st_mode : change->original->mode;
+	if (change_stays_behind(change) || !patch_takes_mode(mode))
 		return 0;
-	int r = baseline_read(list->baseline, change->original, &content);
-	if (r == -ENOENT) {
-		mode = change->old.st_mode;
-		if (!is_content(mode))
-			return 0;
-		buf_resize(&content, 0);
-		r = beneath_read(list->pair->lower_fd, change->path, mode, MAX_FILE_LEN, &content);
-	}
-	return r < 0 ? r : import_file(fd, change->path, mode, &content);
-}
-
-static int import_new(const struct change_list *list, const struct change *change, int fd)
-{
-	auto_buf struct buf content = { 0 };
-	const mode_t mode = change->new.st_mode;
-	if (!is_content(mode))
-		return 0;
-	const int r =
-		beneath_read(list->pair->upper_fd, change->path, mode, MAX_FILE_LEN, &content);
-	return r < 0 ? r : import_file(fd, change->path, mode, &content);
-}
-
-static int import_side(const struct change_list *list, bool new, int fd)
-{
-	auto_free char *head = str_format("commit refs/%s\ncommitter cordon <> 0 +0000\ndata 0\n",
-					  new ? "new" : "old");
-	int r = fd_write_all(fd, head, strlen(head));
-	vec_foreach(change, &list->changes)
-		if (r == 0 && !change_stays_behind(change))
-			r = new ? import_new(list, change, fd) : import_old(list, change, fd);
-	return r;
-}
-
-/* A control character could redraw what the user is reviewing. */
-static int write_escaped(int out_fd, const char *text, size_t len)
-{
-	auto_buf struct buf out = { 0 };
-	text_escape_lines(&out, text, len);
-	return fd_write_all(out_fd, out.data, out.len);
-}
-
-static int relay(int in_fd, int out_fd)
-{
-	const bool escape = isatty(out_fd);
-	auto_buf struct buf text = { 0 };
-	for (;;) {
-		const ssize_t got = read(in_fd, buf_reserve(&text, 65536), 65536);
-		if (got <= 0)
-			return or_errno(got);
-		buf_resize(&text, text.len + (size_t)got);
-		if (escape && text.data[text.len - 1] != '\n')
-			continue; /* it may end in half a character */
-		const int r = escape ? write_escaped(out_fd, text.data, text.len)
-				     : fd_write_all(out_fd, text.data, text.len);
-		if (r < 0)
-			return r;
-		buf_resize(&text, 0);
-	}
-}
-
-static void remove_repository(struct git *git)
-{
-	if (git->dir)
-		(void)tree_remove(AT_FDCWD, git->dir);
-	free(ptr_take(git->dir));
-}
-
-static int make_repository(struct git *git, const struct change_list *list, const char *parent)
-{
-	remove_repository(git);
-	auto_free char *dir = path_join(parent, "cordon-diff.XXXXXX");
-	if (!mkdtemp(dir))
-		return -errno;
-	git->dir = ptr_take(dir);
-	int r = git_start(git, "init --quiet --bare --template=", STDIN_FILENO);
-	if (r == 0)
-		r = git_finish(git, 0);
-	if (r == 0)
-		r = git_start(git, "fast-import --quiet --depth=0", STDIN_FILENO);
-	if (r < 0)
+	*file = (struct patch_file){ change->path, mode };
+	if (is_new)
+		return beneath_read(list->pair->upper_fd, file->path, mode, PATCH_MAX_FILE_LEN,
+				    content);
+	const int r = baseline_read(list->baseline, change->original, content);
+	if (r != -ENOENT)
 		return r;
-	r = import_side(list, false, git->fd);
-	r = git_finish(git, r < 0 ? r : import_side(list, true, git->fd));
-	return r == -EPIPE ? -EIO : r; /* it was git that ended, and not the patch's reader */
-}
-
-/*
- * If the disk is full, the repository is made in memory. git obeys the settings in it, so that
- * must be a folder which no sandbox can write.
- */
-static int run_git(struct git *git, const struct change_list *list,
-		   const struct writable_area *area, const char *scratch_dir, int out_fd)
-{
-	(void)dir_make_all(AT_FDCWD, scratch_dir, 0700);
-	const bool may_use_memory = !sandbox_could_redirect(area, MEMORY_DIR "/cordon-diff");
-	git->is_quiet = may_use_memory;
-	int r = make_repository(git, list, scratch_dir);
-	git->is_quiet = false;
-	if (r < 0 && may_use_memory)
-		r = make_repository(git, list, MEMORY_DIR);
-	if (r == 0)
-		r = git_start(git, "diff-tree -r --patch --binary refs/old refs/new",
-			      STDOUT_FILENO);
-	if (r == 0)
-		r = git_finish(git, relay(git->fd, out_fd));
-	remove_repository(git);
-	return r;
-}
-
-/* Whether the path is one of those for which git apply refuses the whole patch. */
-static bool git_refuses(const struct change *change)
-{
-	if (S_ISLNK(change->new.st_mode) && strcasecmp(path_name(change->path), ".gitmodules") == 0)
-		return true;
-	auto_strv struct strv names = { 0 };
-	strv_split(&names, change->path, '/');
-	vec_foreach(name, &names) {
-		for (const char *part = *name; part; part = strchr(part + 1, '\\')) {
-			const char *at = part + (*part == '\\');
-			const size_t len = strncasecmp(at, ".git", 4) == 0    ? 4
-					   : strncasecmp(at, "git~1", 5) == 0 ? 5
-									      : 0;
-			if (len && strchr("\\:", at[len + strspn(at + len, ". ")]))
-				return true;
-		}
-	}
-	return false;
+	file->mode = change->old.st_mode;
+	buf_resize(content, 0);
+	return patch_takes_mode(file->mode) ? beneath_read(list->pair->lower_fd, file->path,
+							   file->mode, PATCH_MAX_FILE_LEN, content)
+					    : 0;
 }
 
 static void leave_out(const struct change_list *list, struct change *change)
 {
-	const bool has_content = is_content(change->new.st_mode) || is_content(change->old.st_mode);
+	const bool has_content =
+		patch_takes_mode(change->new.st_mode) || patch_takes_mode(change->old.st_mode);
 	if (!has_content || change_is_refresh(list, change))
 		change_judge(change, VERDICT_DROPPED, change->path, NULL);
 	else if (git_has_dot_git(change->path))
 		change_judge(change, VERDICT_LEFT_OUT, ".git",
 			     "git's own files; apply carries commits over");
-	else if (git_refuses(change))
+	else if (patch_refuses_name(change->path, change->new.st_mode))
 		change_judge(change, VERDICT_LEFT_OUT, change->path,
 			     "git takes no such name; apply carries it over");
 	else if (apply_filter_is_masked(list, change))
 		change_judge(change, VERDICT_LEFT_OUT, change->path,
 			     "masked; apply carries it over");
-	else if (change->new.st_size > MAX_FILE_LEN || change->old.st_size > MAX_FILE_LEN)
+	else if (change->new.st_size > PATCH_MAX_FILE_LEN ||
+		 change->old.st_size > PATCH_MAX_FILE_LEN)
 		change_judge(change, VERDICT_LEFT_OUT, change->path,
 			     "over 100 MiB; apply carries it over");
 }
@@ -273,14 +61,10 @@ int diff_write(const struct change_list *list, const char *scratch_dir, int out_
 			leave_out(list, change);
 		any |= !change_stays_behind(change);
 	}
-	auto_writable_area struct writable_area area = writable_area_of(list->spec->policy);
-	auto_free char *program = trusted_program_find(&area, "git", SYSTEM_SEARCH_PATH);
-	if (any && !program)
-		return error_set(err, -ENOENT, "session diff needs git; install it");
-	struct git git = { .program = program };
-	const int r = any ? run_git(&git, list, &area, scratch_dir, out_fd) : 0;
+	const struct patch patch = { list->changes.len, list, read_side };
+	const int r = any ? patch_write(&patch, list->spec->policy, scratch_dir, out_fd, err) : 0;
 	if (r < 0)
-		return error_errno(err, r, "cannot make the diff with %s", program);
+		return r;
 	change_list_print(list, VERDICT_LEFT_OUT, "not in the diff:");
 	change_list_print(list, VERDICT_PENDING, "not in the diff:");
 	change_list_print(list, VERDICT_CONFLICT, "conflict:");

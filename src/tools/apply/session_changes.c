@@ -1,7 +1,5 @@
 #include "tools/apply/session_changes.h"
 
-#include <signal.h>
-
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/lock.h"
@@ -52,12 +50,7 @@ int changes_diff(const struct session *session, const struct spec *spec, struct 
 {
 	if (!session_has_upper(session))
 		return 0;
-	const sighandler_t on_pipe = signal(SIGPIPE, SIG_IGN);
-	const sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
-	const int r = changes_run((struct changes_task){ session, diff_step, spec, -1 }, err);
-	(void)signal(SIGCHLD, on_child);
-	(void)signal(SIGPIPE, on_pipe);
-	return r == -EPIPE ? 0 : r;
+	return changes_run((struct changes_task){ session, diff_step, spec, -1 }, err);
 }
 
 /* Makes the folder that will be the next upper one, and returns its descriptor. */

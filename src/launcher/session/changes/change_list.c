@@ -6,11 +6,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launcher/git/index.h"
-#include "spec/git/layout.h"
+#include "launcher/util/content.h"
 
 enum {
 	MAX_PRINTED = 50,
-	BLOCK_LEN = 32768,
 	MAX_INDEX_LEN = 1 << 30,
 };
 
@@ -22,22 +21,6 @@ void change_judge(struct change *change, enum change_verdict verdict, const char
 	free(change->reason);
 	change->verdict = verdict;
 	change->reason = why ? str_format("%s (%s)", *about ? about : ".", why) : NULL;
-}
-
-static int same_bytes(int a_fd, int b_fd)
-{
-	for (;;) {
-		char a[BLOCK_LEN];
-		char b[BLOCK_LEN];
-		const ssize_t a_len = read(a_fd, a, sizeof(a));
-		const ssize_t b_len = a_len < 0 ? a_len : read(b_fd, b, sizeof(b));
-		if (b_len < 0)
-			return -errno;
-		if (a_len != b_len || memcmp(a, b, (size_t)a_len) != 0)
-			return false;
-		if (!a_len)
-			return true;
-	}
 }
 
 static int same_link(const struct pair *pair, const char *path)
@@ -68,7 +51,7 @@ static int is_same(const struct pair *pair, const struct pair_entry *entry)
 	    entry->new.st_size != entry->old.st_size)
 		return false;
 	auto_close int old_fd = beneath_open_file(pair->lower_fd, entry->path);
-	return old_fd < 0 ? old_fd : same_bytes(new_fd, old_fd);
+	return old_fd < 0 ? old_fd : content_same(new_fd, old_fd, 0, entry->new.st_size);
 }
 
 /* The overlay also copies a file that is merely touched, and each folder on the way. */
@@ -138,20 +121,13 @@ bool change_index_is_refreshed(const struct change_list *list, const struct chan
 	if (baseline_read(list->baseline, change->original, &before) < 0 ||
 	    beneath_read(top_fd, change->path, S_IFREG, MAX_INDEX_LEN, &after) < 0)
 		return false;
-	static const enum git_hash hashes[] = { GIT_SHA1, GIT_SHA256 };
-	for (size_t i = 0; i < ARRAY_LEN(hashes); i++) {
-		struct git_id a;
-		struct git_id b;
-		if (git_index_digest(before.data, before.len, hashes[i], &a) == 0 &&
-		    git_index_digest(after.data, after.len, hashes[i], &b) == 0)
-			return git_id_equal(&a, &b);
-	}
-	return false;
+	const uint64_t digest = git_index_digest(before.data, before.len);
+	return digest && digest == git_index_digest(after.data, after.len);
 }
 
 bool change_is_refresh(const struct change_list *list, const struct change *change)
 {
-	return str_equal(path_name(change->path), "index") && git_has_dot_git(change->path) &&
+	return git_is_index(change->path) &&
 	       change_index_is_refreshed(list, change, list->pair->upper_fd);
 }
 

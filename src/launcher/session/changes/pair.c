@@ -35,71 +35,6 @@ void pair_close(struct pair *pair)
 	fd_close(&pair->lower_fd);
 }
 
-int beneath_open(int top_fd, const char *path, int flags)
-{
-	if (!*path) /* opening "." would need search permission */
-		return flags & O_PATH ? or_errno(fcntl(top_fd, F_DUPFD_CLOEXEC, 0))
-				      : file_open(top_fd, ".", flags, 0, 0);
-	return file_open(top_fd, path, flags, 0, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
-}
-
-int beneath_open_file(int top_fd, const char *path)
-{
-	auto_close int fd = beneath_open(top_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0)
-		return fd;
-	struct stat st;
-	return fstat(fd, &st) == 0 && S_ISREG(st.st_mode) ? fd_take(&fd) : -ESTALE;
-}
-
-int beneath_open_parent(int top_fd, const char *path)
-{
-	const size_t len = (size_t)(path_name(path) - path);
-	auto_free char *parent = str_copy_n(path, len ? len - 1 : 0);
-	return beneath_open(top_fd, parent, O_PATH | O_DIRECTORY);
-}
-
-static bool is_absence(int error)
-{
-	return error == -ENOENT || error == -ENOTDIR || error == -ELOOP;
-}
-
-static bool is_whiteout(const struct stat *st)
-{
-	return S_ISCHR(st->st_mode) && st->st_rdev == 0;
-}
-
-/* dir_fd may be the error of opening the folder. */
-static int stat_entry(int dir_fd, const char *name, struct stat *st)
-{
-	const int r =
-		dir_fd < 0 ? dir_fd : or_errno(fstatat(dir_fd, name, st, AT_SYMLINK_NOFOLLOW));
-	if (r < 0 || is_whiteout(st))
-		*st = (struct stat){ 0 };
-	return is_absence(r) ? 0 : r;
-}
-
-int beneath_stat(int top_fd, const char *path, struct stat *st)
-{
-	auto_close int dir_fd = beneath_open_parent(top_fd, path);
-	return stat_entry(dir_fd, path_name(path), st);
-}
-
-int beneath_read(int top_fd, const char *path, mode_t mode, size_t max_len, struct buf *out)
-{
-	auto_close int fd =
-		S_ISLNK(mode) ? beneath_open_parent(top_fd, path) : beneath_open_file(top_fd, path);
-	if (fd < 0)
-		return fd;
-	if (!S_ISLNK(mode))
-		return fd_read_all(fd, max_len, out);
-	auto_free char *text = file_read_link(fd, path_name(path));
-	if (!text)
-		return -errno;
-	buf_add_str(out, text);
-	return 0;
-}
-
 bool pair_is_copy(const struct pair *pair, const char *path)
 {
 	auto_close int fd = beneath_open(pair->upper_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
@@ -112,7 +47,7 @@ static int is_opaque(int dir_fd, const char *name)
 	auto_close int fd = beneath_open(dir_fd, name, O_RDONLY | O_DIRECTORY);
 	char value[2];
 	if (fd < 0)
-		return is_absence(fd) ? 0 : fd;
+		return beneath_is_absent(fd) ? 0 : fd;
 	return fgetxattr(fd, "user.overlay.opaque", value, sizeof(value)) == 1 && value[0] == 'y';
 }
 
@@ -129,18 +64,18 @@ bool pair_hides_parent(const struct pair *pair, const char *path)
 static int list_names(int dir_fd, struct strv *names)
 {
 	if (dir_fd < 0)
-		return is_absence(dir_fd) ? 0 : dir_fd;
+		return beneath_is_absent(dir_fd) ? 0 : dir_fd;
 	auto_dir struct dir dir = dir_open(dir_fd, ".", 0);
 	while (dir_next(&dir))
 		strv_add(names, dir.name);
-	return is_absence(dir.error) ? 0 : dir.error;
+	return beneath_is_absent(dir.error) ? 0 : dir.error;
 }
 
 static int describe(int upper_fd, int lower_fd, const char *name, struct pair_entry *entry)
 {
-	int r = stat_entry(upper_fd, name, &entry->new);
+	int r = beneath_stat_entry(upper_fd, name, &entry->new);
 	if (r == 0)
-		r = stat_entry(lower_fd, name, &entry->old);
+		r = beneath_stat_entry(lower_fd, name, &entry->old);
 	entry->hides |= !S_ISDIR(entry->new.st_mode);
 	if (r == 0 && !entry->hides && S_ISDIR(entry->old.st_mode))
 		r = is_opaque(upper_fd, name);

@@ -10,6 +10,7 @@
 
 #include "base/buf.h"
 #include "launcher/session/store.h"
+#include "launcher/util/beneath.h"
 
 struct pair {
 	const struct session *session;
@@ -45,15 +46,6 @@ void pair_close(struct pair *pair);
 /* Visits in path_compare() order all that is in the upper folder, and all that it hides. */
 int pair_walk(const struct pair *pair, pair_visitor *visit, void *context, struct error *err);
 
-/* These work beneath either of a pair's two folders, and follow no symlink. */
-int beneath_open(int top_fd, const char *path, int flags);
-int beneath_open_file(int top_fd, const char *path);
-/* The folder around path, for the *at() calls. */
-int beneath_open_parent(int top_fd, const char *path);
-/* A missing path, a whiteout and a path behind a symlink all give an st_mode of 0. */
-int beneath_stat(int top_fd, const char *path, struct stat *st);
-/* Appends a file's content or a symlink's target. */
-int beneath_read(int top_fd, const char *path, mode_t mode, size_t max_len, struct buf *out);
 /* Whether the overlay made this entry of the upper folder as a copy of the project's. */
 bool pair_is_copy(const struct pair *pair, const char *path);
 /* Whether a folder above path keeps the project's files from showing through; in doubt, true. */
