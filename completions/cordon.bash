@@ -21,7 +21,7 @@ _cordon_sessions() {
 _cordon_value() {
 	case $1 in
 	--root | --pin | --started-in) _cordon_paths -d ;;
-	--read | --write | --deny-read | --deny-write | --report) _cordon_paths -f ;;
+	--read | --write | --deny-read | --deny-write | --report | --only) _cordon_paths -f ;;
 	--session) _cordon_sessions ;;
 	-p | --profile)
 		_cordon_words node python rust go java github ssh-agent gpg-agent gpu nix strict ci \
@@ -35,7 +35,7 @@ _cordon_value() {
 			filesystem.{protected,cache,private-copy,device}= \
 			network.{mode,allow,deny,resolve,upstream,proxy-env,publish,unix-socket}= \
 			environment.{keep,unset,set,dotenv}= limits.{timeout,memory,processes,file-size,session-idle}= \
-			approval.{ask,command,timeout,tool-read,tool-write}=
+			undo.{size,keep}= approval.{ask,command,timeout,tool-read,tool-write}=
 		;;
 	-c | -lc | --allow-host | --deny-host | --publish | --timeout | --since | --run) ;;
 	*) return 1 ;;
@@ -52,6 +52,7 @@ _cordon_options() {
 	doctor | session | grants) _cordon_words --json ;;
 	show) _cordon_words --json --markdown --spec ;;
 	review) _cordon_words --list --json --accept --drop ;;
+	undo) _cordon_words --list --json --diff --force --only ;;
 	allow) _cordon_words --last --project --yes ;;
 	trust) _cordon_words --yes --revoke ;;
 	log) _cordon_words --json --follow --denied --last --commands --since --run --all ;;
@@ -61,7 +62,7 @@ _cordon_options() {
 
 _cordon_operand() {
 	case $* in
-	'') _cordon_words doctor check show why init trust log session review watch allow grants hook mcp import ;;
+	'') _cordon_words doctor check show why init trust log session review undo watch allow grants hook mcp import ;;
 	why) _cordon_words read write connect env ;;
 	'why read' | 'why write' | import | check* | review*) _cordon_paths -f ;;
 	session) _cordon_words list stop reset diff apply publish ;;
@@ -90,7 +91,7 @@ _cordon() {
 		# bash makes words of = and :, so what follows one belongs to a value.
 		= | :) ((++i)) ;;
 		--root | --pin | --read | --write | --deny-* | --report | --session | -p | --profile) ;&
-		-s | --set | -c | -lc | --allow-host | --publish | --timeout | --since | --run)
+		-s | --set | -c | -lc | --allow-host | --publish | --timeout | --since | --run | --only)
 			[[ ${COMP_WORDS[i + 1]} == = ]] || ((++i))
 			;;
 		-*) ;;

@@ -41,7 +41,7 @@ set -l keys sandbox.{include,fail-if-unavailable,allow-unsandboxed,audit,guard}=
     filesystem.{project,outside,read,write,write-only,deny-read,deny-write}= \
     filesystem.{protected,cache,private-copy,device}= \
     network.{mode,allow,deny,resolve,upstream,proxy-env,publish,unix-socket}= \
-    environment.{keep,unset,set,dotenv}= limits.{timeout,memory,processes,file-size,session-idle}= \
+    environment.{keep,unset,set,dotenv}= limits.{timeout,memory,processes,file-size,session-idle}= undo.{size,keep}= \
     approval.{ask,command,timeout,tool-read,tool-write}=
 complete -c cordon -s s -l set -xa "$keys" -d 'Set any profile key'
 complete -c cordon -s q -l quiet -d 'Print no notes'
@@ -63,6 +63,7 @@ complete $first -a trust -d 'Consent to what the project profile widens'
 complete $first -a log -d 'Print the audit log'
 complete $first -a session -d 'List, stop, reset, diff or apply sessions, or publish a port'
 complete $first -a review -d 'Apply or drop pending changes to protected files'
+complete $first -a undo -d 'Revert what a command did to the files'
 complete $first -a watch -d 'View sandboxes live and answer questions'
 complete $first -a allow -d 'Add a rule for this project'
 complete $first -a grants -d 'List or revoke answers'
@@ -70,7 +71,7 @@ complete $first -a hook -d 'Wrap the shell commands of an agent'
 complete $first -a mcp -d 'Serve MCP on standard input and output'
 complete $first -a import -d 'Turn the settings of another sandbox into a profile'
 
-complete -c cordon -n '__cordon_at "(doctor|show|log|session|review|grants).*"' -l json -d 'Print JSON'
+complete -c cordon -n '__cordon_at "(doctor|show|log|session|review|undo|grants).*"' -l json -d 'Print JSON'
 complete -c cordon -n '__cordon_at show' -l markdown -d 'Print tables for an agent'
 complete -c cordon -n '__cordon_at show' -l spec -d 'Print what a launch would enforce'
 complete -c cordon -n '__cordon_at why' -a 'read write connect env'
@@ -89,6 +90,10 @@ complete -c cordon -n '__cordon_at "session (stop|reset|diff|apply|publish)"' -a
 complete -c cordon -n '__cordon_at "review.*"' -l list -d 'Print only the paths'
 complete -c cordon -n '__cordon_at "review.*"' -l accept -d 'Apply without asking'
 complete -c cordon -n '__cordon_at "review.*"' -l drop -d 'Forget the changes'
+complete -c cordon -n '__cordon_at "undo.*"' -l list -d 'List the runs'
+complete -c cordon -n '__cordon_at "undo.*"' -l diff -d 'Only show what would change'
+complete -c cordon -n '__cordon_at "undo.*"' -l force -d 'Go ahead although files have changed'
+complete -c cordon -n '__cordon_at "undo.*"' -l only -rF -d 'Restore just this path'
 complete -c cordon -n '__cordon_at "allow.*"' -l last -d 'Offer the remedies for the last command'
 complete -c cordon -n '__cordon_at "allow.*"' -l project -d 'Write to .cordon.ini'
 complete -c cordon -n '__cordon_at "allow.*"' -l yes -d 'Take all that lift no mask or protection'

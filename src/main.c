@@ -17,6 +17,7 @@ static const char help[] =
 	"  why read|write|connect|env X   say whether X is allowed, and by which rule\n"
 	"  allow HOST|KEY=VALUE|--last    add a rule, or those for the last denials\n"
 	"  log [--last|--denied] | watch  what commands did; a live view, with questions\n"
+	"  undo [RUN] [--list|--diff]     revert what a command did to the files\n"
 	"  review [--accept|--drop]       apply what git changed in protected files\n"
 	"  session list | stop|reset|diff|apply|publish  grants list | revoke [RULE]\n"
 	"  hook claude|codex|gemini [--install]     mcp     import FILE     doctor\n"

@@ -12,6 +12,19 @@ static inline int64_t clock_now_ms(void)
 	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+static inline int64_t clock_ns_of(struct timespec time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
+/* Nanoseconds since 1970, to compare with other processes' times and with those of files. */
+static inline int64_t clock_wall_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_REALTIME, &now);
+	return clock_ns_of(now);
+}
+
 /* The timeout for poll() that ends at deadline_ms; 0 means that there is no deadline. */
 static inline int clock_until(int64_t deadline_ms)
 {

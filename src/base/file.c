@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <linux/openat2.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -90,6 +91,14 @@ char *file_read_link(int dir_fd, const char *path)
 	if (len == (ssize_t)sizeof(text))
 		errno = ENAMETOOLONG;
 	return len < 0 || len == (ssize_t)sizeof(text) ? NULL : str_copy_n(text, (size_t)len);
+}
+
+/* Only then is a read lease granted. If someone breaks it at once, the signal is an ignored one. */
+int file_check_no_writer(int fd)
+{
+	if (fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
+		return -errno;
+	return or_errno(fcntl(fd, F_SETLEASE, F_UNLCK));
 }
 
 int dir_make_all(int dir_fd, const char *path, mode_t mode)

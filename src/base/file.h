@@ -23,6 +23,12 @@ int file_replace(const char *path, const void *data, size_t len, mode_t mode);
 /* The text of a symbolic link, to free; NULL with errno set on failure. */
 char *file_read_link(int dir_fd, const char *path);
 
+/*
+ * Returns 0 if no descriptor or mapping can write the file, which is open for reading; -EAGAIN if
+ * one can; or another -errno if the file system cannot tell.
+ */
+int file_check_no_writer(int fd);
+
 /* Makes a folder and its missing parents. */
 int dir_make_all(int dir_fd, const char *path, mode_t mode);
 

@@ -31,6 +31,7 @@ cordon_part(spec
   spec.c
   spec_wire.c
   trace.c
+  undo.c
   wire.c
 )
 include(git/key_table.cmake)

@@ -48,6 +48,7 @@ enum init_message {
 enum init_file {
 	FILE_EVENTS,	     /* the guard's socket to the supervisor */
 	FILE_PENDING,	     /* the guard's channel for pending changes */
+	FILE_UNDO,	     /* and that for undo; see spec/undo.h */
 	FILE_RULESET,	     /* Landlock's, to which both sides add */
 	FILE_GIT_RECORDS,    /* see spec/git/records.h */
 	FILE_CGROUP_PROCS,   /* the command joins its cgroup by writing here */

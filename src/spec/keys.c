@@ -37,6 +37,8 @@ static const struct {
 	[KEY_PROCESSES] = { "limits", "processes" },
 	[KEY_FILE_SIZE] = { "limits", "file-size" },
 	[KEY_SESSION_IDLE] = { "limits", "session-idle" },
+	[KEY_UNDO_SIZE] = { "undo", "size" },
+	[KEY_UNDO_KEEP] = { "undo", "keep" },
 	[KEY_ASK] = { "approval", "ask" },
 	[KEY_COMMAND] = { "approval", "command" },
 	[KEY_ASK_TIMEOUT] = { "approval", "timeout" },

@@ -42,6 +42,9 @@ enum key {
 	KEY_PROCESSES,
 	KEY_FILE_SIZE,
 	KEY_SESSION_IDLE,
+	/* [undo] */
+	KEY_UNDO_SIZE,
+	KEY_UNDO_KEEP,
 	/* [approval] */
 	KEY_ASK,
 	KEY_COMMAND,

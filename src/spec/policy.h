@@ -94,6 +94,8 @@ struct settings {
 	uint64_t file_size_bytes;
 	uint64_t session_idle_ms;
 	uint64_t ask_timeout_ms;
+	uint64_t undo_bytes; /* 0 turns undo off */
+	uint64_t undo_keep_ms;
 };
 
 /* Real paths, though the last four need not exist. */

@@ -38,6 +38,7 @@ static void write_settings(const struct settings *settings, struct buf *out)
 		settings->timeout_ms,	  settings->memory_bytes,
 		settings->processes,	  settings->file_size_bytes,
 		settings->ask_timeout_ms, settings->protected,
+		settings->undo_bytes,	  settings->undo_keep_ms,
 	};
 	for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
 		buf_add_number(out, numbers[i], sizeof(uint64_t));
@@ -60,6 +61,8 @@ static void read_settings(struct reader *reader, struct settings *settings)
 	settings->file_size_bytes = reader_number(reader, width);
 	settings->ask_timeout_ms = reader_up_to(reader, width, INT64_MAX / 2);
 	settings->protected = (enum protected_mode)reader_up_to(reader, width, PROTECTED_DENY);
+	settings->undo_bytes = reader_number(reader, width);
+	settings->undo_keep_ms = reader_number(reader, width);
 }
 
 /* Whether the rule's path is its value with the home folder in place of "~". */

@@ -11,6 +11,7 @@
 #include "spec/layers.h"
 #include "spec/pending.h"
 #include "spec/policy.h"
+#include "spec/undo.h"
 
 /* An "own folder" is one that cordon makes for the sandbox, such as /dev, /run or /tmp. */
 enum mount_kind {
@@ -112,6 +113,7 @@ struct spec_run {
 	struct known_sockets sockets;
 	struct pending_view pending;
 	char *pending_layer; /* a lower layer for an ephemeral project's overlay, or NULL */
+	enum undo_mode undo;
 };
 
 struct spec {

@@ -154,6 +154,7 @@ static void write_run(const struct spec_run *run, struct buf *out)
 	buf_add_cstr(out, run->slot_dir);
 	pending_view_write(&run->pending, out);
 	buf_add_cstr(out, run->pending_layer);
+	buf_add_number(out, run->undo, 1);
 	wire_write_count(run->sockets.len, out);
 	vec_foreach(socket, &run->sockets) {
 		buf_add_cstr(out, socket->path);
@@ -175,6 +176,7 @@ static void read_run(struct reader *reader, struct spec_run *run)
 	run->slot_dir = wire_read_optional(reader);
 	pending_view_read(reader, &run->pending);
 	run->pending_layer = wire_read_optional(reader);
+	run->undo = (enum undo_mode)reader_up_to(reader, 1, UNDO_STRICT);
 	for (size_t left = wire_read_count(reader); left; left--) {
 		struct known_socket socket;
 		socket.path = str_copy(reader_path(reader));

@@ -43,7 +43,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	char root[] = "/nonexistent";
 	const struct policy policy = { .places = { .root = root } };
-	const struct notes_context context = { &policy, "git switch main", size % 2 };
+	const struct notes_context context = { &policy, "git switch main", size % 2,
+					       "0123456789abcdef" };
 	auto_strv struct strv lines = { 0 };
 	notes_compose(&notes, &context, &lines);
 	if (lines.len > NOTES_MAX_LINES)

@@ -11,6 +11,7 @@
 #include "launcher/profile/load.h"
 #include "launcher/profile/places.h"
 #include "launcher/session/changes.h"
+#include "launcher/undo/saver.h"
 #include "launcher/util/resolve.h"
 #include "launcher/util/shell_quote.h"
 
@@ -186,6 +187,8 @@ int cli_build_plan(const struct options *options, struct layers layers, struct l
 		.environment = environ,
 		.cwd_from_sandbox = is_pinned(options),
 		.is_query = registry_is_asking(),
+		.removes_repository =
+			options->undo_order && options->undo_order->removes_repository,
 		.is_check = loaded->checking,
 	};
 	const int r = plan_build(&request, &loaded->plan, err);

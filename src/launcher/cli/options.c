@@ -25,6 +25,7 @@ enum action {
 	DO_REPORT,
 	DO_SINCE,
 	DO_RUN,
+	DO_ONLY,
 };
 
 struct option_row {
@@ -77,6 +78,9 @@ static const struct option_row rows[] = {
 	{ "--list", 0, DO_FLAG, NULL, FLAG_LIST },
 	{ "--accept", 0, DO_FLAG, NULL, FLAG_ACCEPT },
 	{ "--drop", 0, DO_FLAG, NULL, FLAG_DROP },
+	{ "--diff", 0, DO_FLAG, NULL, FLAG_DIFF },
+	{ "--force", 0, DO_FLAG, NULL, FLAG_FORCE },
+	{ "--only", 0, DO_ONLY, NULL, FLAG_ONLY },
 };
 
 struct option_parser {
@@ -125,6 +129,7 @@ static void apply(struct options *options, const struct option_row *row, const c
 		return;
 	case DO_SESSION:
 		options->session = value;
+		options->session_named = true;
 		return;
 	case DO_REPORT:
 		options->report_file = value;
@@ -134,6 +139,9 @@ static void apply(struct options *options, const struct option_row *row, const c
 		return;
 	case DO_RUN:
 		options->run = value;
+		return;
+	case DO_ONLY:
+		options->only = value;
 		return;
 	case DO_PROFILE:
 		strv_add(&options->profiles, value);
@@ -164,6 +172,9 @@ static int take_option(struct option_parser *parser, const struct option_row *ro
 		if (!value || !*value)
 			return error_set(parser->err, -EINVAL, "%s needs a value", row->name);
 	}
+	if (row->action == DO_ONLY && parser->options->only)
+		return error_set(parser->err, -EINVAL,
+				 "--only takes one path; run undo once for each");
 	apply(parser->options, row, value);
 	return 0;
 }

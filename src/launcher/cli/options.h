@@ -27,9 +27,13 @@ enum flag {
 	FLAG_RUN = 1 << 16,
 	FLAG_ALL = 1 << 17,
 	FLAG_PROJECT = 1 << 18,
+	FLAG_DIFF = 1 << 19,
+	FLAG_FORCE = 1 << 20,
+	FLAG_ONLY = 1 << 21,
 };
 
 struct options;
+struct undo_order;
 
 /* A subcommand. */
 struct command {
@@ -52,9 +56,11 @@ struct options {
 	bool root_named; /* --root or CORDON_ROOT; false for --pin, which hooks and mcp use */
 	const char *started_in; /* the real folder in which an agent was started, or NULL */
 	const char *session;
+	bool session_named; /* by --session, and not by CORDON_SESSION */
 	const char *report_file;
 	const char *since;
 	const char *run;
+	const char *only;
 	struct strv profiles;
 	struct policy_options settings;
 	/* The words of --profile and of every setting as given, to pass on to another cordon. */
@@ -62,6 +68,7 @@ struct options {
 
 	const char *shell_string;  /* -c */
 	const char *shown_command; /* what the log and the notes show in its place, or NULL */
+	const struct undo_order *undo_order; /* set by "cordon undo" for its own launch */
 	bool login;
 	bool unsandboxed;
 	bool fail_on_denial;

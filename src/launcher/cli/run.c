@@ -144,7 +144,7 @@ int cli_run(const struct options *options)
 	struct run_request request = {
 		.session = loaded.session.name ? &loaded.session : NULL,
 		.init = &init,
-.link = &link,
+		.link = &link,
 		.recording = {
 			.policy = loaded.policy,
 			.session = loaded.session.name,
@@ -158,6 +158,7 @@ int cli_run(const struct options *options)
 		.argv = &argv,
 		.title = options->title,
 		.umask = caller_mask,
+		.undo_order = options->undo_order,
 	};
 	if (!options->unsandboxed)
 		return run_sandboxed(options, &loaded, &request);

@@ -84,11 +84,21 @@ static char *checkout_advice(const struct denial *denial, const struct notes_con
 		top, word.data);
 }
 
+/* Undo takes back what git did write, so that the whole command can be repeated outside. */
+static char *offer_undo(char *advice, const struct notes_context *context)
+{
+	auto_free char *own = advice;
+	if (!advice || !context->undo_run)
+		return ptr_take(own);
+	return str_format("%s; or to take the whole command back: cordon undo %.8s", advice,
+			  context->undo_run);
+}
+
 char *advice_for(const struct denial *denial, const struct notes_context *context)
 {
 	if (!str_equal(denial->op, "write"))
 		return NULL;
 	char *advice = scratch_advice(denial, context);
 	advice = advice ? advice : hooks_advice(denial, context);
-	return advice ? advice : checkout_advice(denial, context);
+	return advice ? advice : offer_undo(checkout_advice(denial, context), context);
 }

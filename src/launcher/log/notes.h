@@ -32,6 +32,7 @@ struct notes_context {
 	const struct policy *policy;
 	const char *command;
 	bool failed;
+	const char *undo_run; /* the run's id, or NULL where undo keeps no record */
 };
 
 /* Keeps an EVENT_DENY, an EVENT_NOTE, or the EVENT_APPROVAL of a grant that applies later. */

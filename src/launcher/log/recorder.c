@@ -317,7 +317,10 @@ static void compose_notes(struct recorder *recorder, struct outcome *outcome)
 {
 	const struct policy *policy = recorder->setup.policy;
 	fail_if_denied(recorder, outcome);
-	const struct notes_context context = { policy, recorder->command, outcome->status != 0 };
+	const bool has_undo = policy->settings.undo_bytes && outcome->layers.guard &&
+			      policy->settings.project != PROJECT_EPHEMERAL;
+	const struct notes_context context = { policy, recorder->command, outcome->status != 0,
+					       has_undo ? recorder->run : NULL };
 	notes_compose(&recorder->notes, &context, &outcome->lines);
 }
 

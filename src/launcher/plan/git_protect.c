@@ -344,7 +344,8 @@ int plan_protect_git(struct plan *plan, struct error *err)
 	const struct visit visit = { plan, true, err };
 	int r = read_user_setup(&visit);
 	if (r == 0 && project->own.git_dir)
-		r = protect_repository(&visit, &project->own);
+		r = protect_repository(&(struct visit){ plan, !plan->removes_repository, err },
+				       &project->own);
 	if (r == 0)
 		r = protect_jj_store(&visit);
 

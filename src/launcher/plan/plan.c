@@ -82,6 +82,7 @@ static int build_once(const struct plan_request *request, struct plan **plan, st
 		.project = mem_zeroed(1, sizeof(struct project_state)),
 		.self = request->self,
 		.is_query = request->is_query,
+		.removes_repository = request->removes_repository,
 		.is_check = request->is_check,
 		.given_environment = request->environment,
 	};

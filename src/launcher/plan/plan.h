@@ -37,6 +37,7 @@ struct plan {
 	const char *self;	  /* cordon's own binary */
 	bool is_query;		  /* as in the request */
 	bool is_check;		  /* likewise */
+	bool removes_repository;  /* likewise */
 	char *cache_dir;	  /* this repository's folder for caches, in cordon's state */
 	struct strv tool_folders; /* the caches that default.ini names */
 	struct strv rule_folders; /* those of cache rules */
@@ -82,6 +83,8 @@ struct plan_request {
 	bool cwd_from_sandbox;
 	/* The command is cordon's own question to a tool, and shares no caches with any other. */
 	bool is_query;
+	/* For the undo of "git init": the root's repository may be deleted, as a nested one may. */
+	bool removes_repository;
 	/* No command will run: every warning is kept, and no mode is restored. */
 	bool is_check;
 };

@@ -198,7 +198,8 @@ int plan_find_repository(struct plan *plan, struct error *err)
 	list_projects(plan);
 
 	const struct git_layout *own = &plan->project->own;
-	const bool usable = own->work_tree && !belongs_to_home(own->common_dir, places->home);
+	const bool usable = own->work_tree && !plan->removes_repository &&
+			    !belongs_to_home(own->common_dir, places->home);
 	const bool confirmed = usable && git_layout_is_confirmed(own);
 	/*
 	 * This name selects the package caches, so a forged .git file must not choose another

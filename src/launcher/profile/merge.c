@@ -16,6 +16,11 @@ static uint64_t strictness(enum key key, const struct rule *rule)
 {
 	if (key_row(key)->type == VALUE_CHOICE)
 		return rule ? rule->number * 2 : 1;
+	/* More undo protects more, so a cloned profile cannot switch it off or cut it short. */
+	if (key == KEY_UNDO_SIZE || key == KEY_UNDO_KEEP)
+		return !rule				       ? 0
+		       : key == KEY_UNDO_KEEP && !rule->number ? UINT64_MAX
+							       : rule->number;
 	return rule && rule->number ? UINT64_MAX - rule->number : 0;
 }
 
@@ -194,6 +199,8 @@ static struct settings settings_of(const struct policy *policy)
 		.file_size_bytes = number_of(policy, KEY_FILE_SIZE),
 		.ask_timeout_ms = number_of(policy, KEY_ASK_TIMEOUT),
 		.session_idle_ms = number_of(policy, KEY_SESSION_IDLE),
+		.undo_bytes = number_of(policy, KEY_UNDO_SIZE),
+		.undo_keep_ms = number_of(policy, KEY_UNDO_KEEP),
 	};
 	if (has_value(policy, KEY_FAIL_IF_UNAVAILABLE, "yes"))
 		settings.strictness = STRICT_YES;

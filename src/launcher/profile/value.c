@@ -114,6 +114,9 @@ bool value_parse_duration(const char *text, uint64_t *ms)
 
 static int parse_limit(struct rule *rule, enum value_type type, struct error *err)
 {
+	if (rule->key == KEY_UNDO_SIZE && spelling_same(rule->value, "unlimited"))
+		return error_set(err, -EINVAL,
+				 "expected a size such as 512M or 4G, or 0 for no undo");
 	if (spelling_same(rule->value, "none") || spelling_same(rule->value, "unlimited"))
 		return 0;
 	if (type == VALUE_DURATION && !parse_amount(rule->value, durations, &rule->number))

@@ -26,11 +26,13 @@ enum {
 	AT_ANSWERS,
 	AT_PENDING,
 	AT_PEERS,
+	AT_UNDO,
 	AT_COUNT
 };
 
 static void take_events(struct run *run, const char *events, size_t len, int reply_fd)
 {
+	const struct undo_order *order = run->request->undo_order;
 	struct reader reader = reader_of(events, len);
 	for (struct event event; event_unpack(&reader, &event);) {
 		if (event.kind == EVENT_QUESTION) {
@@ -40,7 +42,7 @@ static void take_events(struct run *run, const char *events, size_t len, int rep
 		if ((event.flags & EVENT_SOCKET) && run->request->session &&
 		    reply_fd == run->guard_fd)
 			sockets_add(run->request->session, event.target, event.sent);
-		if (reply_fd == run->guard_fd)
+		if (reply_fd == run->guard_fd && !(order && order->restores_secrets))
 			own_writes_observe(&run->writes, &event);
 		if (str_equal(event.op, OP_REPLACE))
 			continue;
@@ -167,13 +169,18 @@ static bool step(struct run *run, int64_t deadline_ms)
 		[AT_ANSWERS] = { .fd = run->answer_fds[0] },
 		[AT_PENDING] = { .fd = run->pending.guard.fd },
 		[AT_PEERS] = { .fd = run->pending.listener_fd },
+		[AT_UNDO] = { .fd = undo_saver_fd(&run->undo) },
 	};
 	for (size_t i = 0; i < AT_COUNT; i++)
 		fds[i].events = POLLIN;
-	const int64_t due_ms = earlier(run->writes.due_ms, run->caches.host_view.due_ms);
+	const int64_t due_ms = earlier(earlier(run->writes.due_ms, run->undo.due_ms),
+				       run->caches.host_view.due_ms);
 	if (poll(fds, AT_COUNT, clock_until(earlier(due_ms, deadline_ms))) < 0)
 		return errno == EINTR;
 
+	if (fds[AT_UNDO].revents)
+		(void)undo_saver_hear(&run->undo);
+	undo_saver_show_life(&run->undo);
 	if (fds[AT_GUARD].revents)
 		(void)hear_events(run, run->guard_fd);
 	own_writes_check(&run->writes);

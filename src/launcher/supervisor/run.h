@@ -23,6 +23,7 @@ struct run {
 	struct limit_notes limits;
 	struct jobs jobs;
 	struct own_writes writes;
+	struct undo_saver undo;
 	struct buf traces; /* this and the next are as in struct evidence */
 	bool reached_host;
 

@@ -178,6 +178,12 @@ static int prepare_pending(struct start *start)
 	return r;
 }
 
+static int prepare_undo(struct start *start)
+{
+	return undo_saver_start(&start->run->undo, &start->details.undo, &start->files[FILE_UNDO],
+				&start->run->failure.err);
+}
+
 static int await_namespaces(struct start *start)
 {
 	return check_session(start, init_await_entered(start->run->init, &start->run->failure));
@@ -277,6 +283,7 @@ static int (*const steps[])(struct start *start) = {
 	prepare_ruleset,     /* ... its ruleset */
 	open_git_records,    /* ... and the guard's records and locks */
 	prepare_pending,     /* before the spec is sent, which lists the covers */
+	prepare_undo,	     /* likewise, since it holds the guard's mode */
 	await_namespaces,    /* init cannot be sent anything before it has entered them */
 	send_files,	     /* init expects these before the spec */
 	send_spec,	     /* from here on init builds the mounts, while the next steps run */
@@ -305,6 +312,7 @@ int run_start(struct run *run)
 	fd_close(&start.ruleset.fd);
 	fd_close(&start.records_fd);
 	fd_close(&start.files[FILE_PENDING]);
+	fd_close(&start.files[FILE_UNDO]);
 	known_sockets_free(&start.details.sockets);
 	link_drop_namespaces(run->link);
 	if (r >= 0)

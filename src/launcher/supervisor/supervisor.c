@@ -63,6 +63,13 @@ static void keep_caches(struct run *run, bool has_jobs)
 	run_add_notes(run, &notes);
 }
 
+static void keep_undo(struct run *run, bool has_jobs)
+{
+	auto_strv struct strv notes = { 0 };
+	undo_saver_finish(&run->undo, has_jobs, &notes);
+	run_add_notes(run, &notes);
+}
+
 static int refuse(struct run *run)
 {
 	(void)init_kill(run->init);
@@ -92,6 +99,7 @@ static int conclude(struct run *run)
 	if (run->flags & ENDED_TIMED_OUT)
 		run->wait_status = W_EXITCODE(EXIT_TIMED_OUT, 0);
 	const int status = process_shell_status(run->wait_status);
+	keep_undo(run, run->flags & ENDED_LEFT_JOBS);
 	run_collect(run);
 	note_ending(run, status);
 	pending_server_report(&run->pending, run->flags & ENDED_LEFT_JOBS ? run->guard_fd : -1);
@@ -122,6 +130,7 @@ static _Noreturn void hand_over(struct run *run, int status)
 	(void)!chdir("/");
 	process_retitle(&run->request->title, "cordon jobs");
 	run_until_empty(run);
+	keep_undo(run, false);
 	pending_server_report(&run->pending, -1);
 	settle(run);
 	keep_caches(run, false);
@@ -149,6 +158,7 @@ static void release(struct run *run)
 	asker_free(run->asker);
 	limit_notes_free(&run->limits);
 	own_writes_free(&run->writes);
+	undo_saver_free(&run->undo);
 	buf_free(&run->traces);
 	proxy_handle_free(run->proxy);
 	link_close(run->link);
@@ -175,6 +185,7 @@ int supervise(const struct run_request *request)
 	run.asker = asker_new(&asking);
 
 	run.pending = pending_server_of(run.plan, run.recorder, &run.caches.host_view);
+	run.undo = undo_saver_of(run.plan, recording, run.recorder, request->undo_order);
 	run.code = run_start(&run);
 	if (run.code == 0) {
 		process_leave_pipes();

@@ -6,6 +6,7 @@
 #include "launcher/session/link.h"
 #include "launcher/session/store.h"
 #include "launcher/supervisor/init_process.h"
+#include "launcher/undo/saver.h"
 #include "launcher/util/invocation.h"
 
 struct run_request {
@@ -17,7 +18,8 @@ struct run_request {
 	const char *program;
 	const struct strv *argv;
 	struct process_title title;
-	mode_t umask; /* the caller's */
+	mode_t umask;			     /* the caller's */
+	const struct undo_order *undo_order; /* or NULL */
 };
 
 /* Call this before building the plan, so that init enters its namespaces meanwhile. */

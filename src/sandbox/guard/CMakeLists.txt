@@ -17,7 +17,9 @@ cordon_part(guard
   new_caches.c
   observe.c
   open.c
+  path_marks.c
   pending_calls.c
   pending_client.c
+  undo_client.c
   watched_files.c
 )

@@ -24,6 +24,7 @@
 #include "sandbox/guard/observe.h"
 #include "sandbox/guard/pending_client.h"
 #include "sandbox/guard/perform.h"
+#include "sandbox/guard/undo_client.h"
 #include "sandbox/guard/watched_files.h"
 
 /* Linux 6.6: the caller and the guard hand one CPU back and forth. */
@@ -72,6 +73,7 @@ static struct call_result perform(struct guard *guard, struct call *call)
 	struct call_result r = CALL_RETRY;
 	for (int attempt = 0; r.fate == FATE_RETRY && attempt < MAX_ATTEMPTS; attempt++) {
 		r = attempt_call(guard, call);
+		undo_settle(guard, is_ok(r) || r.fate == FATE_HANDED_OFF);
 		gitdir_targets_end_call(guard);
 	}
 	if (is_ok(r))
@@ -109,11 +111,13 @@ static int flush_pause_ms(const struct guard *guard)
 {
 	if (guard->deferred_writes.len)
 		return SHORT_PAUSE_MS;
-	return guard->events.len || guard->watched_fds.len ? PAUSE_MS : -1;
+	return guard->events.len || guard->undo.batch.len || guard->watched_fds.len ? PAUSE_MS : -1;
 }
 
 static void schedule_flush(struct guard *guard)
 {
+	if (guard->flush_is_due)
+		undo_send(guard);
 	if (guard->events.len >= EVENT_BATCH_LEN || guard->flush_is_due)
 		events_send(guard);
 	/* As an unsigned number, -1 is the longest pause. */
@@ -213,6 +217,7 @@ static void *flush_thread(void *data)
 			resume(guard, 0, false);
 		settle_files(guard, false);
 		events_send(guard);
+		undo_send(guard);
 		guard->flush_pause_ms = flush_pause_ms(guard);
 		pthread_mutex_unlock(&guard->mutex);
 	}
@@ -233,6 +238,7 @@ int guard_start(const struct spec *spec, int listener_fd, const int files[static
 		.listener_fd = listener_fd,
 		.event_fd = files[FILE_EVENTS],
 		.pending = channel_of(files[FILE_PENDING], CHANNEL_CLIENT, pending_protocol),
+		.undo.channel = channel_of(files[FILE_UNDO], CHANNEL_CLIENT, undo_protocol),
 		.view = &spec->run.pending,
 		.records_fd = records_fd,
 		.root_fd = records_fd < 0 ? open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1,
@@ -259,6 +265,7 @@ void guard_flush(struct guard *guard)
 	pthread_mutex_lock(&guard->mutex);
 	settle_files(guard, true);
 	events_send(guard);
+	undo_end_command(guard);
 	gitdir_targets_hand_over(guard);
 	pthread_mutex_unlock(&guard->mutex);
 }

@@ -7,6 +7,7 @@
 #include "sandbox/guard/folder_move.h"
 #include "sandbox/guard/name_lock.h"
 #include "sandbox/guard/perform.h"
+#include "sandbox/guard/undo_client.h"
 #include "sandbox/guard/watched_files.h"
 
 /* Across mounts the kernel says EXDEV, and outside the zones it decides anyway. */
@@ -48,6 +49,8 @@ static struct call_result rename_locked(struct guard *guard, struct call *call,
 								     .from = to });
 		if (is_ok(r))
 			r = check_move(guard, &move);
+		if (is_ok(r))
+			r = undo_before_rename(guard, from, to, call->flags & RENAME_EXCHANGE);
 	}
 	if (is_ok(r))
 		r = result_of(move.has_copy ? rename_by_copy(&move)
@@ -111,6 +114,9 @@ static struct call_result link_locked(struct guard *guard, struct call *call,
 	 */
 	if (!is_ok(r) || old.needs_watching || new.needs_watching)
 		return is_ok(r) ? result_of(-EPERM) : r;
+	r = undo_before_link(guard, from, to);
+	if (!is_ok(r))
+		return r;
 
 	char number[16];
 	(void)snprintf(number, sizeof(number), "%d", from->fd);

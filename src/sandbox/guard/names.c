@@ -10,6 +10,7 @@
 #include "sandbox/guard/name_lock.h"
 #include "sandbox/guard/new_caches.h"
 #include "sandbox/guard/perform.h"
+#include "sandbox/guard/undo_client.h"
 
 int perform_use_umask(struct guard *guard)
 {
@@ -123,6 +124,8 @@ struct call_result perform_make(struct guard *guard, struct call *call)
 				 &(struct name_change){ call, op, &at, type,
 							.content = text.len ? &text : NULL });
 	if (is_ok(r))
+		r = (S_ISDIR(type) ? undo_before_mkdir : undo_before_write)(guard, &at);
+	if (is_ok(r))
 		r = result_of(make(guard, call, &at));
 	if (is_ok(r) && call->kind == CALL_BIND && location_is_guarded(&at))
 		announce_socket(guard, &at);
@@ -146,6 +149,8 @@ struct call_result perform_unlink(struct guard *guard, struct call *call)
 	r = name_lock_take(guard, &at, 0, NULL);
 	if (is_ok(r))
 		r = change_check_removal(guard, call, "delete", &at);
+	if (is_ok(r))
+		r = undo_before_removal(guard, &at);
 	if (is_ok(r))
 		r = result_of(or_errno(unlinkat(at.fd, at.name, (int)call->flags)));
 	if (is_ok(r))

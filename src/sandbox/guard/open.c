@@ -10,6 +10,7 @@
 #include "sandbox/guard/deferred_write.h"
 #include "sandbox/guard/name_lock.h"
 #include "sandbox/guard/perform.h"
+#include "sandbox/guard/undo_client.h"
 #include "sandbox/guard/watched_files.h"
 
 static bool is_unnamed(const struct call *call)
@@ -159,6 +160,8 @@ static struct call_result open_to_write(struct guard *guard, struct call *call,
 		r = change_check(guard, &change);
 	if (is_ok(r) && !at->type)
 		r = result_of(perform_use_umask(guard));
+	if (is_ok(r))
+		r = undo_before_write(guard, at);
 	if (!is_ok(r))
 		return r;
 	if (change.is_deferred)
@@ -264,6 +267,8 @@ struct call_result perform_truncate(struct guard *guard, struct call *call)
 
 	auto_close int fd = location_open(guard, &at, O_WRONLY | O_NONBLOCK, 0);
 	r = result_of(fd < 0 ? fd : check_size_limit(guard, call, &at));
+	if (is_ok(r))
+		r = undo_before_write(guard, &at);
 	if (is_ok(r))
 		r = result_of(or_errno(ftruncate(fd, (off_t)call->number)));
 	if (is_ok(r))

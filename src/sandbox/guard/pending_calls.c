@@ -16,6 +16,7 @@
 #include "sandbox/guard/name_lock.h"
 #include "sandbox/guard/pending_client.h"
 #include "sandbox/guard/perform.h"
+#include "sandbox/guard/undo_client.h"
 #include "sandbox/guard/watched_files.h"
 #include "spec/single_file.h"
 
@@ -65,6 +66,8 @@ static struct call_result ask(const struct pending_call *pending, const char *op
 	struct call_result r = can_wait ? CALL_OK : check(pending, op, at, type, NULL);
 	request.path = at->path;
 	request.may_wait = pending->may_wait;
+	if (is_ok(r) && location_is_single_file(guard, at))
+		r = undo_before_write(guard, at);
 	if (is_ok(r) && (*result = pending_client_ask(guard, request)) == -EACCES && can_wait) {
 		/* This reports the denial, unless a person is asked and agrees. */
 		struct path_query query = access_query(at);
@@ -74,6 +77,7 @@ static struct call_result ask(const struct pending_call *pending, const char *op
 		if (is_ok(r))
 			*result = pending_client_ask(guard, request);
 	}
+	undo_settle(guard, is_ok(r) && *result >= 0);
 	if (is_ok(r) && *result >= 0 && !can_wait)
 		events_log(guard, op, at, NULL);
 	return is_ok(r) ? result_of(*result) : r;
@@ -124,9 +128,30 @@ static struct call_result remove_entry(const struct pending_call *pending, const
 	int result = 0;
 	if (is_for_supervisor(pending, at))
 		return ask(pending, op, at, 0, request, &result);
-	const struct call_result r = check(pending, op, at, 0, NULL);
-	return is_ok(r) ? result_of(or_errno(unlinkat(at->fd, at->name, is_dir ? AT_REMOVEDIR : 0)))
-			: r;
+	struct call_result r = check(pending, op, at, 0, NULL);
+	if (is_ok(r))
+		r = undo_before_removal(pending->guard, at);
+	if (is_ok(r))
+		r = result_of(or_errno(unlinkat(at->fd, at->name, is_dir ? AT_REMOVEDIR : 0)));
+	undo_settle(pending->guard, is_ok(r));
+	return r;
+}
+
+static struct call_result make_copy_on_host(const struct pending_call *pending,
+					    const struct location *at, const struct stat *like,
+					    const struct buf *content)
+{
+	const mode_t type = like->st_mode & S_IFMT;
+	struct call_result r = check(pending, "rename", at, type, S_ISDIR(type) ? NULL : content);
+	if (is_ok(r))
+		r = (S_ISDIR(type) ? undo_before_mkdir : undo_before_removal)(pending->guard, at);
+	if (is_ok(r) && S_ISREG(type))
+		r = result_of(file_install(at, content, like));
+	else if (is_ok(r))
+		r = result_of(or_errno(S_ISDIR(type) ? mkdirat(at->fd, at->name, like->st_mode)
+						     : symlinkat(content->data, at->fd, at->name)));
+	undo_settle(pending->guard, is_ok(r));
+	return r;
 }
 
 /* Makes a copy of a file, a symlink or an empty folder, on either side. */
@@ -134,15 +159,8 @@ static struct call_result make_copy(const struct pending_call *pending, const st
 				    const struct stat *like, const struct buf *content)
 {
 	const mode_t type = like->st_mode & S_IFMT;
-	if (!is_for_supervisor(pending, at)) {
-		const struct call_result r =
-			check(pending, "rename", at, type, S_ISDIR(type) ? NULL : content);
-		if (!is_ok(r) || S_ISREG(type))
-			return is_ok(r) ? result_of(file_install(at, content, like)) : r;
-		return result_of(or_errno(S_ISDIR(type)
-						  ? mkdirat(at->fd, at->name, like->st_mode)
-						  : symlinkat(content->data, at->fd, at->name)));
-	}
+	if (!is_for_supervisor(pending, at))
+		return make_copy_on_host(pending, at, like, content);
 	const struct pending_request request = {
 		S_ISDIR(type)	? PENDING_MKDIR
 		: S_ISLNK(type) ? PENDING_SYMLINK

@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "sandbox/guard/call.h"
+#include "sandbox/guard/path_marks.h"
 #include "spec/git/records.h"
 
 /* See deferred_write.h. */
@@ -15,6 +16,22 @@ struct deferred_write {
 	ino_t inode;
 	bool is_new; /* the guard created the real file, empty */
 	bool is_leased;
+};
+
+/* See undo_client.h. */
+struct undo_client {
+	struct channel channel;
+	struct path_marks marks;
+	bool has_begun;
+	struct buf batch; /* records that are not yet sent */
+	struct message_fds batch_fds;
+
+	/* The change in hand: */
+	struct buf call;
+	struct message_fds call_fds;
+	struct VEC(uint64_t) marked;
+	bool must_wait;
+	bool has_asked;
 };
 
 struct guard {
@@ -42,6 +59,7 @@ struct guard {
 	bool may_divert;	/* the current call may still end in CALL_TO_PENDING */
 	struct strv new_caches; /* those for which a mount has been asked; see new_caches.h */
 	bool index_locked;	/* as in struct pending_request */
+	struct undo_client undo;
 
 	struct VEC(struct call *) parked;
 	uint32_t last_question;

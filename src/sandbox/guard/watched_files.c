@@ -1,6 +1,5 @@
 #include "sandbox/guard/watched_files.h"
 
-#include <signal.h>
 #include <sys/random.h>
 #include <sys/sendfile.h>
 
@@ -43,16 +42,6 @@ int file_install(const struct location *at, const struct buf *content, const str
 	return install(at, content, -1, like);
 }
 
-/*
- * The kernel grants a read lease only if no descriptor or mapping can write the file. If someone
- * breaks the lease at once, the signal is one that is ignored.
- */
-static bool may_have_writer(int fd)
-{
-	return fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) < 0 ||
-	       fcntl(fd, F_SETLEASE, F_UNLCK) < 0;
-}
-
 int file_detach(struct guard *guard, const char *path, bool only_if_shared)
 {
 	auto_location struct location at;
@@ -61,7 +50,8 @@ int file_detach(struct guard *guard, const char *path, bool only_if_shared)
 	struct stat st;
 	if (fd < 0 || fstat(fd, &st) < 0 || !S_ISREG(st.st_mode))
 		return fd < 0 ? fd : -EINVAL;
-	if (only_if_shared && st.st_nlink == 1 && !guard->blocked_opens && !may_have_writer(fd))
+	if (only_if_shared && st.st_nlink == 1 && !guard->blocked_opens &&
+	    file_check_no_writer(fd) == 0)
 		return 0;
 	return install(&at, NULL, fd, &st);
 }
@@ -127,7 +117,7 @@ static bool check_file(struct guard *guard, int fd)
 	struct stat st;
 	if (fstat(fd, &st) == 0 && st.st_nlink == 0)
 		return true;
-	const bool is_closed = !may_have_writer(fd);
+	const bool is_closed = file_check_no_writer(fd) == 0;
 	return empty_if_pointer(guard, fd) && is_closed;
 }
 

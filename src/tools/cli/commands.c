@@ -18,6 +18,8 @@ const struct command subcommands[] = {
 	  "session list [--json], session stop|reset|diff|apply NAME, or session publish NAME PORT" },
 	{ "review", cli_review, FLAG_LIST | FLAG_JSON | FLAG_ACCEPT | FLAG_DROP, 0, SIZE_MAX,
 	  "review [--list] [--json] [--accept|--drop] [PATH...]" },
+	{ "undo", cli_undo, FLAG_LIST | FLAG_JSON | FLAG_DIFF | FLAG_FORCE | FLAG_ONLY, 0, 1,
+	  "undo [RUN|--session NAME] [--list] [--diff] [--json] [--force] [--only PATH]" },
 	{ "allow", cli_allow, FLAG_LAST | FLAG_PROJECT | FLAG_YES, 0, 1,
 	  "allow HOST[:PORT] | SECTION.KEY=VALUE | --last [--project] [--yes]" },
 	{ "watch", cli_watch, 0, 0, 0, "watch" },
@@ -27,5 +29,6 @@ const struct command subcommands[] = {
 	{ "mcp", cli_mcp, 0, 0, 0, "mcp" },
 	{ "import", cli_import, 0, 1, 1, "import FILE" },
 	{ "agent-helper", cli_agent_helper, 0, 1, SIZE_MAX, NULL },
+	{ "undo-helper", cli_undo_helper, 0, 0, 0, NULL },
 	{ 0 },
 };

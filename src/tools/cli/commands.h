@@ -22,7 +22,10 @@ int cli_review(const struct options *options);
 int cli_session(const struct options *options);
 int cli_show(const struct options *options);
 int cli_trust(const struct options *options);
+int cli_undo(const struct options *options);
 int cli_watch(const struct options *options);
 int cli_why(const struct options *options);
 /* "cordon agent-helper WORD...": what hooks and the MCP server run for themselves. */
 int cli_agent_helper(const struct options *options);
+/* "cordon undo-helper": see tools/undo/restorer.h. */
+int cli_undo_helper(const struct options *options);

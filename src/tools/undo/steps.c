@@ -1,0 +1,241 @@
+/*
+ * From the deepest path up, what the runs made is removed, and what they moved is parked under a
+ * name of its own, since two files may have to change places. Then, from the top down, each
+ * original is put back. The folders' modes and times come last.
+ */
+#include "tools/undo/steps.h"
+
+#include <inttypes.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "launcher/log/label.h"
+#include "tools/undo/restorer.h"
+
+struct step {
+	struct undo_entry *entry;
+	char *parked; /* or NULL */
+	int error;
+};
+
+struct steps VEC(struct step);
+
+struct stepper {
+	const struct undo_task *task;
+	const struct undo_sandbox *sandbox;
+	struct steps steps;
+	bool is_stopped;
+};
+
+static int ask(struct stepper *stepper, const struct undo_record *record, int content_fd)
+{
+	const int r = stepper->is_stopped ? -EPIPE
+					  : undo_sandbox_ask(stepper->sandbox, record, content_fd);
+	stepper->is_stopped |= r == -EPIPE;
+	return r;
+}
+
+static int set_state(struct stepper *stepper, const char *path, struct undo_state state)
+{
+	return ask(stepper, &(struct undo_record){ UNDO_BEFORE, .state = state, .path = path }, -1);
+}
+
+static int move(struct stepper *stepper, const char *from, const char *to)
+{
+	return ask(stepper, &(struct undo_record){ UNDO_MOVE, .path = from, .text = to }, -1);
+}
+
+/* The deepest folder above the entry's origin that stays where it is. */
+static const char *find_parking(const struct undo_history *history, const struct undo_entry *entry)
+{
+	auto_strv struct strv names = { 0 };
+	strv_split(&names, entry->origin, '/');
+	struct undo_entry *folder = history->entries.items[0];
+	for (size_t i = 0; i + 1 < names.len; i++) {
+		struct undo_entry *inner = history_child(history, folder, names.items[i]);
+		if (!inner || !inner->is_kept || !entry_is_at_home(inner) ||
+		    !S_ISDIR(inner->now.mode))
+			break;
+		folder = inner;
+	}
+	return folder->path;
+}
+
+static void unlock(struct stepper *stepper, struct step *step)
+{
+	struct undo_state state = step->entry->now;
+	if (!S_ISDIR(state.mode) || (state.mode & S_IRWXU) == S_IRWXU ||
+	    !(step->entry->before || step->entry->is_removed))
+		return;
+	state.mode |= S_IRWXU;
+	(void)set_state(stepper, step->entry->path, state);
+}
+
+static void clear(struct stepper *stepper, struct step *step)
+{
+	const struct undo_entry *entry = step->entry;
+	if (entry->is_removed)
+		step->error = set_state(stepper, entry->path, (struct undo_state){ 0 });
+	if (!entry->moves)
+		return;
+	step->parked = str_format("%s/" RESTORER_PREFIX "%" PRIx64,
+				  find_parking(&stepper->task->history, entry), clock_wall_ns());
+	step->error = move(stepper, entry->path, step->parked);
+	if (step->error)
+		free(ptr_take(step->parked));
+}
+
+/*
+ * All names of a file get its content back if it is written in place. And beside a file that a rule
+ * opens by itself, there is no room for a draft.
+ */
+static bool needs_write_in_place(const struct undo_entry *entry)
+{
+	const struct undo_state *old = &entry->before->state;
+	return strv_has(&entry->saved_in->header.folders, entry->origin) ||
+	       (!entry->is_removed && entry->now.links > 1 && old->links > 1 &&
+		entry->now.inode == old->inode);
+}
+
+/* Of several names for one file, the one that was saved first has the content from before. */
+static const struct undo_entry *first_saved(const struct stepper *stepper,
+					    const struct undo_entry *entry)
+{
+	const struct undo_entry *first = entry;
+	if (!S_ISREG(entry_first_mode(entry)) || entry->before->state.links < 2)
+		return first;
+	vec_foreach(step, &stepper->steps) {
+		const struct undo_record *other = step->entry->before;
+		if (other && other->state.inode == entry->before->state.inode &&
+		    other->state.links > 1 && !(other->flags & UNDO_IS_REMOVED) &&
+		    !step->entry->is_lost && other->time_ns < first->before->time_ns)
+			first = step->entry;
+	}
+	return first;
+}
+
+static int restore(struct stepper *stepper, const struct undo_entry *entry)
+{
+	const struct undo_entry *source = first_saved(stepper, entry);
+	auto_undo_version struct undo_version saved = entry_saved(source);
+	struct undo_record record = *source->before;
+	record.path = entry->origin;
+	record.flags &= (uint8_t)~UNDO_IS_REMOVED;
+	record.flags |= needs_write_in_place(entry) ? 0 : UNDO_IS_REMOVED;
+	record.state.mode |= S_ISDIR(record.state.mode) ? S_IRWXU : 0;
+	return ask(stepper, &record, saved.fd);
+}
+
+static void put_back(struct stepper *stepper, struct step *step)
+{
+	if (step->parked) {
+		step->error = move(stepper, step->parked, step->entry->origin);
+		if (!step->error)
+			free(ptr_take(step->parked));
+	} else if (step->entry->is_restored) {
+		step->error = restore(stepper, step->entry);
+	}
+}
+
+/* The guard accepts a pointer of git's only once the repository behind it is there. */
+static void try_again(struct stepper *stepper, struct step *step)
+{
+	if (step->error == -EACCES)
+		put_back(stepper, step);
+	if (step->parked && move(stepper, step->parked, step->entry->path) == 0)
+		free(ptr_take(step->parked));
+}
+
+/* A mode that someone has changed since stays. */
+static void finish_folder(struct stepper *stepper, struct step *step)
+{
+	const struct undo_entry *entry = step->entry;
+	if (step->error || !S_ISDIR(entry_first_mode(entry)) ||
+	    !(entry->is_kept || entry->is_restored))
+		return;
+	struct undo_state state =
+		entry->is_chosen || entry->is_restored ? entry->before->state : entry->now;
+	if (entry->is_kept && entry->after && entry->after->mode != entry->now.mode)
+		state.mode = entry->now.mode;
+	if (entry->is_chosen || (entry->now.mode & S_IRWXU) != S_IRWXU)
+		(void)set_state(stepper, entry->is_chosen ? entry->origin : entry->path, state);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+	const char *a = ((const struct step *)left)->entry->path;
+	const char *b = ((const struct step *)right)->entry->path;
+	return path_compare(a ? a : "/", b ? b : "/");
+}
+
+static int compare_origins(const void *left, const void *right)
+{
+	const char *a = ((const struct step *)left)->entry->origin;
+	const char *b = ((const struct step *)right)->entry->origin;
+	return path_compare(a ? a : "/", b ? b : "/");
+}
+
+/* clang-format off */
+static const struct {
+	void (*take)(struct stepper *stepper, struct step *step);
+	int (*order)(const void *left, const void *right);
+	bool deepest_first;
+} passes[] = {
+	{ unlock,        compare_paths,   false },
+	{ clear,         compare_paths,   true },
+	{ put_back,      compare_origins, false },
+	{ try_again,     compare_origins, false },
+	{ finish_folder, compare_origins, true },
+};
+/* clang-format on */
+
+static bool is_refusal(int error)
+{
+	return error == -EACCES || error == -EPERM || error == -EROFS || error == -EBUSY ||
+	       error == -ENOTEMPTY || error == -EEXIST || error == -ELOOP || error == -ENOTDIR ||
+	       error == -EISDIR || error == -EXDEV;
+}
+
+static void report(const struct stepper *stepper, const struct step *step,
+		   struct steps_result *result)
+{
+	const struct places *places = &stepper->task->policy->places;
+	const struct undo_entry *entry = step->entry;
+	auto_free char *label = label_path(
+		places, entry->is_restored || entry->moves ? entry->origin : entry->path);
+	auto_free char *parked = step->parked ? label_path(places, step->parked) : NULL;
+	strv_take(
+		is_refusal(step->error) ? &result->refused : &result->failed,
+		str_format("%s (%s%s%s)", label,
+			   step->error == -EPIPE ? "the sandbox has ended" : strerror(-step->error),
+			   parked ? "; it is now " : "", parked ? parked : ""));
+}
+
+void steps_take(const struct undo_task *task, const struct undo_sandbox *sandbox,
+		struct steps_result *result)
+{
+	struct stepper stepper = { task, sandbox, .is_stopped = false };
+	struct steps *steps = &stepper.steps;
+	history_foreach(entry, &task->history) vec_push(steps, (struct step){ .entry = entry });
+	for (size_t pass = 0; steps->len && pass < ARRAY_LEN(passes); pass++) {
+		qsort(steps->items, steps->len, sizeof(*steps->items), passes[pass].order);
+		for (size_t i = 0; i < steps->len; i++)
+			passes[pass].take(
+				&stepper,
+				&steps->items[passes[pass].deepest_first ? steps->len - 1 - i : i]);
+	}
+	vec_foreach(step, steps) {
+		if (step->error)
+			report(&stepper, step, result);
+		free(step->parked);
+	}
+	free(steps->items);
+}
+
+void steps_result_free(struct steps_result *result)
+{
+	strv_free(&result->refused);
+	strv_free(&result->failed);
+}

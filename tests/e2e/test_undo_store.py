@@ -1,0 +1,168 @@
+"""What undo leaves out, and how its store stays within bounds."""
+
+import os
+import time
+
+import pytest
+
+import machine
+from harness import succeeded
+from people import configure, notes
+from undoing import runs, store_bytes, undo
+
+
+def junk(box, path, kilobytes):
+    return box.write(path, os.urandom(kilobytes << 10))
+
+
+@pytest.mark.parametrize("folder", ["node_modules", "app/.venv", "target"])
+def test_dependencies_and_caches_are_left_out_and_named(box, folder):
+    box.write(f"{folder}/package/file", "theirs\n")
+    box.write("target/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n")
+    own = box.write("own", "mine\n")
+    assert notes(box.run(f"rm -r {folder} own")) == []
+    (run,) = runs(box)
+    assert run["partial"] and run["not_saved"] == [folder]
+    assert "[partial]" in succeeded(box.cordon("undo", "--list"))
+    assert f"not restored: {folder} " in undo(box)
+    assert own.read_text() == "mine\n" and not box.path(folder).exists()
+
+
+def test_a_new_folder_stays_for_the_dependencies_in_it(user_box):
+    user_box.ok("mkdir -p app/node_modules/x; touch app/node_modules/x/y app/index.js")
+    undo(user_box)
+    assert user_box.host("find app -type f") == "app/node_modules/x/y\n"
+
+
+def test_a_branch_that_is_named_like_a_dependency_folder_comes_back(user_box):
+    user_box.repo()
+    user_box.host("git branch vendor/update")
+    user_box.ok("git branch -D vendor/update")
+    undo(user_box)
+    user_box.host("git rev-parse --verify vendor/update")
+
+
+def test_what_does_not_fit_makes_the_run_partial(box):
+    configure(box, "[undo]\nsize = 1M\n")
+    junk(box, "huge", 2000), junk(box, "log", 2000)
+    small = box.write("small", "kept\n")
+    result = box.run("rm huge small; echo new >log")
+    assert result.returncode == 0 and "huge and 1 more did not fit in [undo] size" in result.stderr
+    assert runs(box)[0]["not_saved"] == ["huge", "log"]
+    said = undo(box)
+    assert "not restored: huge" in said and "not restored: log" in said
+    assert (small.read_text(), box.path("log").read_text()) == ("kept\n", "new\n")
+
+
+def test_an_undo_keeps_what_it_removes_whatever_its_size(user_box):
+    configure(user_box, "[undo]\nsize = 1M\n")
+    user_box.ok("head -c 3M /dev/urandom >new")
+    content = user_box.path("new").read_bytes()
+    undo(user_box)
+    undo(user_box, runs(user_box)[0]["run"])
+    assert user_box.path("new").read_bytes() == content
+
+
+def test_the_oldest_runs_make_room(user_box):
+    configure(user_box, "[undo]\nsize = 1M\n")
+    for number in range(8):
+        junk(user_box, str(number), 200)
+        user_box.ok(f"rm {number}")
+        assert store_bytes(user_box) <= 1 << 20
+    assert [run["deleted"] for run in runs(user_box)] == [["7"], ["6"], ["5"], ["4"]]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "for i in {1..40}; do head -c 100k /dev/urandom >new; rm new; done; touch new",
+        "rm -r junk",
+        "mkdir many; cd many; seq 20000 | xargs touch",
+    ],
+)
+def test_junk_does_not_push_out_the_history(user_box, script):
+    box = user_box
+    configure(box, "[undo]\nsize = 1M\n")
+    precious = junk(box, "precious", 50).read_bytes()
+    for number in range(40):
+        junk(box, f"junk/{number}", 100)
+    box.ok("rm precious")
+    first = runs(box)[0]["run"]
+    box.ok(script)
+    box.ok("touch later")
+    assert store_bytes(box) <= 1 << 20
+    undo(box, first)
+    assert box.path("precious").read_bytes() == precious
+
+
+def test_old_runs_expire(user_box):
+    user_box.ok("touch old")
+    time.sleep(0.1)
+    assert len(runs(user_box)) == 1
+    user_box.ok("touch new", "-s", "undo.keep=50ms")
+    assert ["old"] not in [run["created"] for run in runs(user_box)]
+
+
+def test_size_0_turns_undo_off_but_a_cloned_profile_cannot(user_box):
+    user_box.ok("touch one", "-s", "undo.size=0")
+    assert user_box.cordon("undo").returncode == 1 and not (user_box.state / "undo").exists()
+    user_box.write(".cordon.ini", "[undo]\nsize = 0\nkeep = 1s\n")
+    assert "2 rules that widen" in user_box.run("touch two").stderr
+    assert runs(user_box)[0]["created"] == ["two"]
+
+
+def shrink_store(box, room):
+    store = box.state / "undo"
+    store.mkdir(parents=True)
+    machine.mount(box, "tmpfs", store, "tmpfs", options=f"{room},uid={box.uid},mode=700")
+
+
+@pytest.mark.parametrize("room", ["size=300k", "size=40m,nr_inodes=80"])
+def test_a_full_disk_fails_no_command(box, room):
+    shrink_store(box, room)
+    for number in range(90):
+        junk(box, f"files/{number}", 150)
+    result = box.run("rm files/*; echo done >result")
+    assert result.returncode == 0 and "can be undone only in part" in result.stderr
+    assert box.host("ls files; cat result") == "done\n" and runs(box)[0]["partial"]
+
+
+def test_an_undo_that_cannot_save_changes_nothing(box):
+    shrink_store(box, "size=1m")
+    box.ok("head -c 2M /dev/urandom >new")
+    content = box.path("new").read_bytes()
+    box.refuses("undo", saying="not restored: new (No space left on device)")
+    assert box.path("new").read_bytes() == content and not runs(box)[-1]["undone"]
+
+
+def test_a_sparse_file_takes_no_room(user_box):
+    user_box.host("truncate -s 4G sparse; echo end >>sparse")
+    user_box.ok("echo x >sparse")
+    undo(user_box)
+    assert user_box.host("tail -c 4 sparse") == "end\n" and store_bytes(user_box) < 1 << 20
+
+
+def test_a_damaged_run_is_named_and_a_later_version_is_refused(user_box):
+    file = user_box.write("file", "old\n")
+    user_box.ok("echo new >file")
+    (journal,) = user_box.state.glob("undo/*/*/journal")
+    whole = journal.read_bytes()
+    journal.write_bytes(whole.replace(b"undo\0\0\1", b"undo\0\0\2"))
+    user_box.refuses("undo", saying="later version of cordon")
+    journal.write_bytes(b"damaged")
+    assert "cannot be read" in user_box.cordon("undo").stderr
+    journal.write_bytes(whole)
+    journal.with_name("pack").write_bytes(b"")
+    assert "not restored: file" in undo(user_box) and file.read_text() == "new\n"
+
+
+@pytest.mark.parametrize("setting", ["sandbox.guard=no", "filesystem.project=ephemeral"])
+def test_nothing_is_recorded_without_the_guard_or_in_a_copy(user_box, setting):
+    user_box.ok("touch new", "--session", "s", "-s", setting)
+    assert runs(user_box) == []
+
+
+def test_undo_needs_the_guard(user_box):
+    user_box.ok("touch new")
+    user_box.refuses("undo", "-s", "sandbox.guard=no", saying="undo needs the guard")
+    assert user_box.path("new").exists()
