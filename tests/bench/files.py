@@ -55,13 +55,18 @@ def unpack(bench: Bench, folders: int) -> None:
     compare(bench, work, script, (1.6, 1.15), rounds=9, floors=floors)
 
 
-def compile_c(bench: Bench, files: int) -> None:
-    """Many short rounds: a shared machine's speed drifts within seconds."""
+def write_c_files(bench: Bench, files: int) -> str:
+    """Returns the script that compiles them."""
     for number in range(files):
         functions = "".join(FUNCTION.format(number, each) for each in range(20))
         bench.box.write(f"c/{number}.c", SOURCE + functions)
     objects = " ".join(f"{number}.o" for number in range(files))
-    script = f"make -sB -C c CFLAGS=-O2 {objects}"
+    return f"make -sB -C c CFLAGS=-O2 {objects}"
+
+
+def compile_c(bench: Bench, files: int) -> None:
+    """Many short rounds: a shared machine's speed drifts within seconds."""
+    script = write_c_files(bench, files)
     compare(bench, f"Compile {files} C files", script, (1.05, 1.01), rounds=40)
     bench.box.host("rm -r c")
 

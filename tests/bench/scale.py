@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bench import Argv, Bench, Result
 from startup import TRUE, grow, make_project
+from undo import added_to_edit
 
 # Ten times the work, and a margin for caches that no longer hold it.
 IN_STEP = 12.0
@@ -40,6 +41,7 @@ def measure_files(bench: Bench) -> None:
     compare(bench, f"First start with {large}", usual, "s", *first)
     compare(bench, f"Later starts with {large}", usual, "s", *later)
     compare(bench, f"Peak memory with {large}", usual, "B", *memory)
+    bench.report(Result(f"Time that undo adds to an edit with {large}", added_to_edit(bench), "s"))
 
 
 def profile_of(bench: Bench, rules: int) -> Path:
