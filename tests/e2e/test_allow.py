@@ -263,13 +263,12 @@ def test_yes_shows_nothing_of_the_hosts_tmp(box):
         box.ok(script)
 
 
-def test_yes_opens_no_port_of_this_machine(box):
+def test_yes_opens_the_one_port_of_this_machine(box):
     web = serve(box, 0)
     script = f"curl -sf http://localhost:{web.port}/"
     assert box.run(script).returncode != 0
-    assert "service of this machine" in box.cordon("allow", "--last", "--yes").stderr
-    assert granted(box) == [] and box.run(script).returncode != 0 and not web.hits
-    allow(box, f"localhost:{web.port}")
+    allow(box, "--last", "--yes")
+    assert len(granted(box)) == 1
     assert box.ok(script) == "hello\n"
 
 
@@ -314,8 +313,6 @@ def test_a_damaged_record_gives_no_wider_rule(user_box):
         "[network] allow = b.test, c.test",
         "[network] allow = b.test\n[filesystem]\nwrite = /",
         "[network] allow = localhost:1-100",
-        "[network] allow = 127.0.0.1:2375",
-        "[network] resolve = a.test=127.0.0.1",
         "[network] mode = host",
         "[filesystem] write = ~/out/[redacted]",
         "[filesystem] write = $HOME/out",

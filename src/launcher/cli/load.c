@@ -113,7 +113,8 @@ int cli_load_policy(const struct options *options, struct loaded *loaded, struct
 	return r;
 }
 
-/* A file's name says which layer it is meant for, and so where its paths start and what it may set.
+/*
+ * A file's name says which layer it is meant for, and so where its paths start and what it may set.
  */
 int cli_load_to_check(const struct options *options, const char *file, struct loaded *loaded,
 		      struct error *err)

@@ -228,7 +228,8 @@ static int serve(struct pending_server *server, const struct pending_request *re
 	return opened_fd >= 0 ? fd_take(&opened_fd) : r;
 }
 
-/* In a covered folder, a name that the host gains or loses needs its mount point made or removed.
+/*
+ * In a covered folder, a name that the host gains or loses needs its mount point made or removed.
  */
 static int remount_single_files(void *context, struct pending_view *gone,
 				struct pending_view *added)

@@ -199,7 +199,8 @@ static void keep_in_overlay(struct spec_mount *mount, const struct plan *plan)
 		mount->kind = MOUNT_OVERLAY;
 }
 
-/* A path that a command may make gets a mount point only where the sandbox sees the host's folder.
+/*
+ * A path that a command may make gets a mount point only where the sandbox sees the host's folder.
  */
 static bool lacks_mount_point(struct plan *plan, const struct spec_mount *mount,
 			      const struct surroundings *around)

@@ -59,7 +59,8 @@ void plan_protect(struct plan *plan, const char *path, const struct rule *rule);
 void plan_read_only(struct plan *plan, const char *path, mode_t type, const struct rule *rule);
 /* Lets the command read a file or folder, although the folder around it is masked or hidden. */
 void plan_reveal(struct plan *plan, const char *path, mode_t type, const struct rule *rule);
-/* Shows text, read-only, in place of a file, or as a new file in SANDBOX_OWN_DIR. Records no fact.
+/*
+ * Shows text, read-only, in place of a file, or as a new file in SANDBOX_OWN_DIR. Records no fact.
  */
 void plan_serve(struct plan *plan, const char *path, const void *text, size_t len,
 		const struct rule *rule);

@@ -124,7 +124,8 @@ static bool is_utf8(const char *text)
 	return true;
 }
 
-/* A list in JSON's form is a set of characters here, and may match a name of one letter by chance.
+/*
+ * A list in JSON's form is a set of characters here, and may match a name of one letter by chance.
  */
 static bool is_one_set(const struct rule *rule)
 {

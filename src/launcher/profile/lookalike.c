@@ -26,7 +26,8 @@ struct character {
 	bool is_sign; /* beyond ASCII, and neither a mark, a letter nor a digit */
 };
 
-/* It is loaded for the first character beyond ASCII. Without it, each of those is a plain letter.
+/*
+ * It is loaded for the first character beyond ASCII. Without it, each of those is a plain letter.
  */
 static locale_t unicode_locale(void)
 {
@@ -104,7 +105,8 @@ static int letter_sum(const char *text)
 	return sum;
 }
 
-/* A replaced letter or an added digit is no slip: main.c and main.h, or db and db2, are two files.
+/*
+ * A replaced letter or an added digit is no slip: main.c and main.h, or db and db2, are two files.
  */
 bool lookalike_slip(const char *typed, const char *name)
 {

@@ -5,7 +5,8 @@
 
 #include "base/vec.h"
 
-/* Whether two names differ at most in case, invisible characters, or the form of accents and signs.
+/*
+ * Whether two names differ at most in case, invisible characters, or the form of accents and signs.
  */
 bool lookalike_same(const char *a, const char *b);
 /* Whether a name of some length has one letter more or less than the other, or two swapped. */

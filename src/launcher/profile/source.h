@@ -26,8 +26,10 @@ struct profile_source {
 	 */
 	bool (*has_consent)(struct profile_source *source, struct rule *rule, const char *opens);
 
-	/* NULL to stop at the first bad line. Else each one's message goes here, and reading goes
-	 * on. */
+	/*
+	 * NULL to stop at the first bad line. Else each one's message goes here, and reading goes
+	 * on.
+	 */
 	struct strv *errors;
 
 	struct rules rules;  /* in the order written; an include that was not followed is one too */

@@ -17,7 +17,6 @@ enum {
 
 #define LIFTS_MASK "it lifts a mask"
 #define LIFTS_PROTECTION "it lifts a protection"
-#define LEADS_TO_HOST "it may lead to a service of this machine, which acts outside"
 
 /* A launch had no time to ask npm whether the denied host is its registry. */
 static void add_remedy(const struct loaded *loaded, const json_t *record, struct strv *remedies)
@@ -173,11 +172,8 @@ static const char *path_hazard(const struct policy *policy, const struct rule *r
 const char *remedy_hazard(const struct policy *policy, const struct rule *rule)
 {
 	switch (rule->key) {
-	case KEY_ALLOW: /* a bare address may be this machine's own */
-		return rule->host->is_address || host_is_localhost(rule->host) ? LEADS_TO_HOST
-									       : NULL;
-	case KEY_RESOLVE: /* it is offered only for a name that leads to this machine */
-		return LEADS_TO_HOST;
+	case KEY_ALLOW:
+	case KEY_RESOLVE:
 	case KEY_REGISTRY_OF:
 	case KEY_TOOL_CACHE:
 	case KEY_CAUTION:

@@ -1,4 +1,5 @@
-/* Reads a draft as a launch would, and mends or names what would stop, widen or slow that launch.
+/*
+ * Reads a draft as a launch would, and mends or names what would stop, widen or slow that launch.
  */
 #pragma once
 
