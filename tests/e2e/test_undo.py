@@ -1,6 +1,7 @@
 """cordon undo: what it restores, when it refuses, and what it shows."""
 
 import os
+import signal
 import subprocess
 
 import pytest
@@ -44,6 +45,8 @@ COMMANDS = [
     "ln big twin; echo x >twin",
     "cp -p a.txt /tmp/time; echo EDITED >a.txt; touch -r /tmp/time a.txt",
     "mkdir -p node_modules; mv a.txt node_modules; rm -r node_modules",
+    "rm empty; exec 3<a.txt; rm a.txt; echo junk >/proc/self/fd/3",
+    "mv big moved; ln moved big",
 ]
 
 
@@ -53,9 +56,9 @@ def test_undo_restores_the_tree_and_can_be_undone(project, script):
     project.ok(script)
     after = tree(project.project)
     assert differences(after, before)
-    undo(project)
+    assert ("not restored" in undo(project)) == ("node_modules" in script)
     assert differences(tree(project.project), before) == []
-    undo(project, runs(project)[0]["run"][:6])
+    assert "not restored" not in undo(project, runs(project)[0]["run"][:6])
     assert differences(tree(project.project), after) == []
     assert [run["undone"] for run in runs(project)] == [False, True, False]
     undo(project)
@@ -218,6 +221,25 @@ def test_a_running_job_holds_back_only_the_undo_of_its_own_files(box):
     assert not box.path("log").exists()
 
 
+def test_what_a_job_writes_as_its_command_ends_is_no_conflict(box):
+    job = "for i in {1..100000}; do echo line; done"
+    box.ok(f"exec >log 2>&1; ({job}) & until [ -s log ]; do :; done", "--session", "s")
+    wait_until(lambda: not any(run["running"] for run in runs(box)))
+    undo(box, "--session", "s")
+    assert not box.path("log").exists()
+
+
+def test_a_file_that_a_failed_open_has_truncated_comes_back(box):
+    file = box.write("file", "old\n")
+    program = """import os, resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+os.open("file", os.O_RDONLY | os.O_TRUNC)"""
+    assert "Too many open files" in box.cordon("--", "python3", "-c", program).stderr
+    assert file.read_text() == ""
+    undo(box)
+    assert file.read_text() == "old\n"
+
+
 def test_commands_that_overlap_are_undone_in_the_order_of_their_changes(box):
     file = box.write("file", "0\n")
     slow = box.start("echo 1 >file; echo ready; read -r", stdin=subprocess.PIPE)
@@ -262,9 +284,60 @@ def test_undo_writes_nothing_that_a_command_could_not(project):
     assert (settings.read_text(), project.path("big").read_text()) == ("old\n", LARGE)
 
 
-def test_a_restored_secret_is_masked_again_and_a_commands_own_is_not(box):
+def test_settings_that_the_guard_takes_back_are_named(project):
+    project.host("git clone -q . nested; git -C nested config core.editor vi")
+    before = tree(project.project)
+    project.ok("rm -rf nested")
+    said = undo(project)
+    assert "not restored: nested/.git/config" in said and "with --write PATH" in said
+    undo(project, runs(project)[1]["run"], "--write", "nested/.git/config")
+    assert project.path("nested/.git/config").read_bytes() == before["nested/.git/config"][2]
+
+
+@pytest.mark.parametrize("script", ["echo new >.mcp.json", "rm .mcp.json"])
+@pytest.mark.parametrize("redoes", [False, True])
+def test_a_step_that_only_becomes_pending_is_not_counted(user_box, script, redoes):
+    box = user_box
+    box.write(".mcp.json", "old\n")
+    box.ok(f"{script}; touch other", "--write", ".mcp.json")
+    if redoes:
+        undo(box, "--write", ".mcp.json")
+    said = undo(box, runs(box)[0]["run"], "-s", "filesystem.protected=review")
+    assert "not restored: .mcp.json" in said and "in part: 1 path put back" in said
+
+
+def test_a_closed_folder_is_named_with_the_remedy(user_box):
+    user_box.ok("mkdir -p 'a b/c'; touch 'a b/c/d'; chmod 0 'a b/c' 'a b'")
+    refusal = user_box.refuses("undo", saying="is closed")
+    user_box.host(refusal.stderr.split("open it with: ")[1])
+    undo(user_box)
+    assert list(user_box.project.iterdir()) == []
+
+
+def test_ctrl_c_leaves_an_undo_that_can_be_finished(user_box):
+    box = user_box
+    box.host("mkdir many; cd many; seq 5000 | xargs touch")
+    before = tree(box.project)
+    box.ok("rm -r many")
+    process = box.spawn(box.cordon_path, "undo", may_refuse=True, start_new_session=True)
+    wait_until(box.path("many").exists)
+    os.killpg(process.pid, signal.SIGINT)
+    assert "run it again" in process.communicate()[1] and process.returncode == 125
+    undo(box)
+    assert differences(tree(box.project), before) == []
+
+
+def test_a_later_commit_is_seen_on_a_branch_that_is_named_like_gits_objects(project):
+    project.host("git branch objects/a/b")
+    project.ok("seq 200 | xargs touch; git branch -f objects/a/b HEAD~")
+    project.host("git branch -f objects/a/b HEAD")
+    project.refuses("undo", saying="changed since: .git/refs/heads/objects/a/b")
+
+
+@pytest.mark.parametrize("script", ["rm server.key", "mv server.key x", "mv server.key x; rm x"])
+def test_a_restored_secret_is_masked_again_and_a_commands_own_is_not(box, script):
     box.write("server.key", "dummy\n")
-    box.ok("rm server.key", "--write", "server.key")
+    box.ok(script, "--write", "server.key")
     undo(box)
     assert box.path("server.key").read_text() == "dummy\n"
     box.denies("cat server.key", read="server.key")
@@ -276,7 +349,7 @@ def test_a_restored_secret_is_masked_again_and_a_commands_own_is_not(box):
 
 def test_a_sandbox_can_neither_undo_nor_reach_the_store(project):
     project.ok("rm big")
-    (folder,) = project.state.glob("undo/*/*")
+    (folder,) = project.state.glob("undo/*/*-*")
     assert folder.stat().st_mode & 0o077 == 0 and (folder / "1").read_text() == LARGE
     result = project.run("cordon undo", may_refuse=True)
     assert "does not work inside a sandbox" in result.stderr and not project.path("big").exists()
@@ -299,6 +372,7 @@ def test_a_deleted_file_cannot_be_changed_in_the_store(project):
         ("git rm -qr tracked", False),
         ("rm untracked/1 untracked/2", False),
         ("for file in built/*; do echo new >$file; done", False),
+        ("mkdir new; sleep 0.05; cp untracked/* new; mv new moved; rm -r moved", False),
         ("rm -r untracked", True),
         ("git clean -qfd", True),
         ("git reset -q --hard", True),

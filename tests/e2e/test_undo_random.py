@@ -136,7 +136,7 @@ def test_a_killed_undo_loses_nothing_and_can_be_finished(box, seed):
     box.ok(DAMAGE)
     for count in [1, 2]:
         killed = box.spawn(box.cordon_path, "undo", may_refuse=True)
-        kill_some(killed, chance, lambda: len(list(box.state.glob("undo/*/*"))) > count, 0.06)
+        kill_some(killed, chance, lambda: len(list(box.state.glob("undo/*/*-*"))) > count, 0.06)
     result = box.cordon("undo")
     assert "not restored" not in result.stderr
     assert differences(tree(box.project), before) == []

@@ -1,14 +1,17 @@
 """What undo leaves out, and how its store stays within bounds."""
 
 import os
+import re
+import signal
 import time
 
 import pytest
 
 import machine
+import processes
 from harness import succeeded
 from people import configure, notes
-from undoing import runs, store_bytes, undo
+from undoing import differences, runs, store_bytes, tree, undo
 
 
 def junk(box, path, kilobytes):
@@ -69,7 +72,59 @@ def test_the_oldest_runs_make_room(user_box):
         junk(user_box, str(number), 200)
         user_box.ok(f"rm {number}")
         assert store_bytes(user_box) <= 1 << 20
-    assert [run["deleted"] for run in runs(user_box)] == [["7"], ["6"], ["5"], ["4"]]
+    assert [run["partial"] for run in runs(user_box)] == [False] * 4 + [True] * 4
+
+
+def test_a_run_that_made_room_is_not_passed_over_in_silence(user_box):
+    configure(user_box, "[undo]\nsize = 1M\n")
+    for name, kilobytes in [("first", 700), ("second", 400)]:
+        junk(user_box, name, kilobytes)
+        user_box.ok(f"rm {name}", "--session", "s")
+    assert store_bytes(user_box) < 500 << 10
+    assert "not restored: first" in undo(user_box, "--session", "s")
+    assert os.listdir(user_box.project) == ["second"]
+
+
+def test_a_large_undo_does_not_push_out_the_runs_before_it(user_box):
+    configure(user_box, "[undo]\nsize = 1M\n")
+    precious = user_box.write("precious", "mine\n")
+    user_box.ok("rm precious")
+    user_box.ok("head -c 3M /dev/urandom >new")
+    undo(user_box)
+    undo(user_box)
+    assert precious.read_text() == "mine\n"
+
+
+def test_the_runs_of_a_project_that_is_left_alone_expire_by_its_own_rule(user_box):
+    for name, keep in [("brief", "200ms"), ("lasting", "1h")]:
+        folder = user_box.write(f"~/{name}/file", name).parent
+        user_box.ok("rm file", "-s", f"undo.keep={keep}", cwd=folder)
+    time.sleep(0.3)
+    user_box.ok("touch new", "-s", "undo.keep=100ms")
+    assert [pack.read_text() for pack in user_box.state.glob("undo/*/*/pack")] == ["lasting"]
+    assert len(list(user_box.state.glob("undo/*"))) == 2
+
+
+@pytest.mark.parametrize("limit", ["-n 40", "-f 64"])
+def test_a_low_ulimit_loses_no_file(box, limit):
+    box.host("mkdir many; for i in {1..100}; do seq $i 400 >many/$i; done")
+    before = tree(box.project)
+    box.host(f"ulimit {limit}; cordon -c 'rm -r many'")
+    assert "not restored" not in undo(box)
+    assert differences(tree(box.project), before) == []
+
+
+def test_a_guard_that_is_killed_costs_a_note(user_box):
+    user_box.write("file", "old\n")
+    command = user_box.start("rm file; echo ready; sleep 60", may_refuse=True)
+    command.stdout.readline()
+    (init,) = [
+        pid
+        for pid in processes.family(command.pid)
+        if re.search(rb"NSpid:.*\s1\n", processes.read(pid, "status"))
+    ]
+    os.kill(init, signal.SIGKILL)
+    assert "can be undone only in part" in command.communicate()[1]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 /*
  * A run's journal: the format's version, a header, and records (spec/undo.h) in the order in which
- * things happened. A run that ended has an UNDO_AFTER for each path, and then an UNDO_END. While it
- * lives, the journal's time of modification is kept current.
+ * things happened. A run that ended has an UNDO_AFTER for each path that no job is still writing,
+ * and then an UNDO_END. While it lives, the journal's time of modification is kept current.
  */
 #pragma once
 

@@ -1,5 +1,6 @@
 #include "launcher/undo/saver.h"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/cleanup.h"
@@ -16,6 +17,8 @@ enum {
 	LIFE_SIGN_MS = 1000,
 	/* The descriptors in a socket count against a limit for all of the user's processes. */
 	SOCKET_LEN = 24 << 10,
+	/* With a lower "ulimit -n", the kernel may refuse to pass batches of descriptors. */
+	MIN_FDS_FOR_BATCHES = 1024,
 	MAX_COMMAND_LEN = 4096,
 };
 
@@ -43,6 +46,9 @@ static enum undo_mode choose_mode(const struct undo_saver *saver)
 		return UNDO_STRICT;
 	if (!plan->policy->settings.undo_bytes || !plan->spec.layers.guard)
 		return UNDO_OFF;
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_cur < MIN_FDS_FOR_BATCHES)
+		return UNDO_AWAITED;
 	vec_foreach(mount, &plan->host_mounts->mounts)
 		if (host_mount_is_remote(mount) && spec_zone_at(&plan->spec, mount->point))
 			return UNDO_AWAITED;
@@ -107,7 +113,7 @@ static int add(struct undo_saver *saver, struct undo_record record, int path_fd)
 	return r;
 }
 
-/* For changes that will come without a call to the guard. */
+/* Saves paths that are about to change without a call to the guard. */
 static void record_paths(struct undo_saver *saver, const struct strv *paths)
 {
 	if (!paths->len || open_run(saver) < 0)
@@ -206,8 +212,10 @@ static char *describe_losses(const struct undo_saver *saver)
 		   label ? label : "its last changes");
 	if (losses->count > 1)
 		buf_format(&line, " and %zu more", losses->count - 1);
-	if (losses->error == -EFBIG)
+	if (losses->error == -E2BIG)
 		buf_add_str(&line, " did not fit in [undo] size");
+	else if (losses->error == -EPIPE)
+		buf_add_str(&line, " may not have been recorded, since the guard was cut off");
 	else
 		buf_format(&line, " could not be saved in %s/undo (%s)", places->state_dir,
 			   strerror(-losses->error));
@@ -218,10 +226,12 @@ static void close_run(struct undo_saver *saver, bool has_jobs, struct undo_outco
 		      struct strv *notes)
 {
 	/* If the guard was killed, the journal stays as it would if this process had been. */
-	if (saver->is_done)
+	if (saver->is_done) {
 		undo_seal(&saver->writer, has_jobs, outcome);
-	else
+	} else {
 		(void)futimens(saver->writer.journal_fd, NULL);
+		saver->losses.error = saver->losses.error ? saver->losses.error : -EPIPE;
+	}
 	if (!saver->order &&
 	    undo_casualties_are_many(&outcome->casualties, saver->plan, saver->writer.dir))
 		strv_take(

@@ -30,6 +30,7 @@ struct sealing {
 	struct undo_writer *writer;
 	struct undo_outcome *outcome;
 	bool wants_open_files;
+	int64_t start_ns; /* of the first record */
 	int64_t time_ns;
 	struct VEC(struct sealed_move) moves;
 	size_t next_move;
@@ -76,15 +77,18 @@ static bool deserves_hash(struct sealing *sealing, const struct undo_version *ve
 	return true;
 }
 
-static void examine_file(struct sealing *sealing, struct undo_version *now)
+/* Returns whether a background job still has it open for writing. */
+static bool examine_file(struct sealing *sealing, struct undo_version *now)
 {
 	const bool hashes = deserves_hash(sealing, now);
 	if (hashes || sealing->wants_open_files)
 		undo_version_open(sealing->writer->root_fd, now);
 	if (hashes)
 		now->state.hash = undo_version_hash(now);
-	if (sealing->wants_open_files && file_check_no_writer(now->fd) == -EAGAIN)
+	const bool is_open = sealing->wants_open_files && file_check_no_writer(now->fd) == -EAGAIN;
+	if (is_open)
 		strv_add_unique(&sealing->outcome->open_files, now->path);
+	return is_open;
 }
 
 static bool differs(const struct sealing *sealing, const struct undo_record *before,
@@ -105,7 +109,9 @@ static void compare(struct sealing *sealing, const struct undo_record *before,
 	struct undo_outcome *outcome = sealing->outcome;
 	if (!differs(sealing, before, now))
 		return;
-	undo_casualties_add(&outcome->casualties, before, now->state.mode != 0);
+	/* After a folder has moved, the guard records the run's own files too. */
+	if (before->state.modified_ns < sealing->start_ns)
+		undo_casualties_add(&outcome->casualties, before, now->state.mode != 0);
 	if (!git_is_index(before->path) || !now->state.hash) {
 		outcome->has_changes = true;
 		return;
@@ -116,6 +122,7 @@ static void compare(struct sealing *sealing, const struct undo_record *before,
 
 static void seal_record(struct sealing *sealing, const struct undo_record *record, size_t index)
 {
+	sealing->start_ns = index ? sealing->start_ns : record->time_ns;
 	while (sealing->next_move < sealing->moves.len &&
 	       sealing->moves.items[sealing->next_move].index <= index)
 		sealing->next_move++;
@@ -130,11 +137,11 @@ static void seal_record(struct sealing *sealing, const struct undo_record *recor
 			sealing->outcome->has_changes = true;
 			continue;
 		}
-		if (S_ISREG(now.state.mode))
-			examine_file(sealing, &now);
-		undo_writer_queue(sealing->writer,
-				  &(struct undo_record){ UNDO_AFTER, 0, sealing->time_ns, now.state,
-							 .path = path });
+		/* A job may write again at once, which must not pass for someone else's edit. */
+		if (!S_ISREG(now.state.mode) || !examine_file(sealing, &now))
+			undo_writer_queue(sealing->writer,
+					  &(struct undo_record){ UNDO_AFTER, 0, sealing->time_ns,
+								 now.state, .path = path });
 		if (record->kind == UNDO_BEFORE)
 			compare(sealing, record, &now);
 	}

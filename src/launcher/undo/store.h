@@ -6,6 +6,9 @@
  *	pack		the old content of small files, one after another
  *	1, 2...		that of the larger ones
  *	undone		exists while the run is undone
+ *	emptied		exists once the old content has been removed to make room
+ *
+ * Beside the runs, the file "keep" holds the project's [undo] keep in milliseconds.
  *
  * Errors are -errno.
  */
@@ -16,6 +19,7 @@
 #define UNDO_JOURNAL "journal"
 #define UNDO_PACK "pack"
 #define UNDO_UNDONE "undone"
+#define UNDO_EMPTIED "emptied"
 
 enum {
 	UNDO_RUN_OVERHEAD = 3 * 4096 /* what a run takes on the disk, besides its bytes */
@@ -46,7 +50,12 @@ uint64_t undo_store_bytes(const char *store_dir, const char *but);
 
 /* Keeps other undos out, and keeps the runs from being pruned. Returns the lock's descriptor. */
 int undo_store_lock(const char *store_dir, int wait_ms);
-/* Removes runs until the store is within [undo] keep and size, unless it is locked. */
+/* Removes the runs that are older than keep_ms, unless the store is locked. 0 sets no age. */
+void undo_store_expire(const char *store_dir, uint64_t keep_ms);
+/*
+ * After a command: brings the store within [undo] keep and size, unless it is locked. Also removes
+ * the stores of other projects in which all runs have expired.
+ */
 void undo_store_prune(const char *store_dir, const struct settings *settings);
 
 void undo_folders_free(struct undo_folders *folders);

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "launcher/git/index.h"
 #include "launcher/undo/store.h"
@@ -14,7 +15,8 @@
 #include "spec/git/layout.h"
 
 enum {
-	MAX_HASHED_LEN = 512 << 20
+	MAX_HASHED_LEN = 512 << 20,
+	OBJECT_NAME_LEN = 38, /* or more, with SHA-256 */
 };
 
 static uint64_t hash_of(const char *data, size_t len)
@@ -129,8 +131,11 @@ bool undo_version_is_current(int root_fd, const struct undo_version *saved,
 /* An object is named after its content, and git sets its time whenever it is wanted again. */
 static bool is_git_object(const char *path)
 {
-	return git_has_dot_git(path) && strstr(path, "/objects/") &&
-	       !strstr(path, "/objects/info/");
+	auto_free char *folder = path_parent(path);
+	auto_free char *above = path_parent(folder);
+	const char *name = path_name(path);
+	return git_has_dot_git(path) && str_equal(path_name(above), "objects") &&
+	       (str_after(name, "pack-") || strspn(name, "0123456789abcdef") >= OBJECT_NAME_LEN);
 }
 
 bool undo_version_matches(const struct undo_version *version, const struct undo_state *left)

@@ -17,7 +17,7 @@ enum {
 	/* This much of the disk, or a tenth of a small one, is left to the command. */
 	DISK_RESERVE = 256 << 20,
 	INODE_RESERVE = 10000,
-	/* Content leaves this part of a run's share to the names of what it could not save. */
+	/* An eighth of a run's share is kept for records, so that unsaved files can be named. */
 	NAMES_PART = 8,
 	MAX_QUEUED_LEN = 64 << 10,
 	RECORD_LEN = 64, /* besides its strings */
@@ -92,12 +92,10 @@ static int save_in_pack(struct undo_writer *writer, struct undo_record *record, 
 	static char content[UNDO_SMALL_LEN];
 	if (writer->pack_fd < 0 && (writer->pack_fd = create(writer, UNDO_PACK)) < 0)
 		return writer->pack_fd;
-	const ssize_t len = read(fd, content, record->state.size);
-	const ssize_t written = len < 0 ? len
-					: pwrite(writer->pack_fd, content, (size_t)len,
-						 (off_t)writer->progress.pack_len);
-	if (len < 0 || written != len)
-		return written < 0 ? -errno : -ENOSPC;
+	const ssize_t len = pread(fd, content, record->state.size, 0);
+	if (len < 0 ||
+	    pwrite(writer->pack_fd, content, (size_t)len, (off_t)writer->progress.pack_len) != len)
+		return -EIO;
 	record->flags |= UNDO_IN_PACK;
 	record->state.size = (uint64_t)len;
 	record->place = writer->progress.pack_len;
@@ -163,11 +161,13 @@ static int save(struct undo_writer *writer, struct undo_record *record, int path
 	const uint64_t bytes =
 		is_small || stored > record->state.size ? record->state.size : stored;
 	if (!fits(writer, bytes, true))
-		return -EFBIG;
+		return -E2BIG;
 	if ((int64_t)bytes > writer->disk_room)
 		return -ENOSPC;
 	auto_close int fd = open_content(path_fd, &st);
-	const int r = (is_small && fd >= 0 ? save_in_pack : save_in_file)(writer, record, fd);
+	/* The pack may be as long as "ulimit -f" allows, while the file alone still fits. */
+	const bool is_packed = is_small && fd >= 0 && save_in_pack(writer, record, fd) == 0;
+	const int r = is_packed ? 0 : save_in_file(writer, record, fd);
 	if (r == 0) {
 		writer->progress.bytes += bytes;
 		writer->disk_room -= (int64_t)bytes;
@@ -182,7 +182,7 @@ int undo_writer_add(struct undo_writer *writer, struct undo_record record, int p
 		2 * (RECORD_LEN + strlen(record.path) + (record.text ? strlen(record.text) : 0));
 	writer->is_cut |= !fits(writer, bytes, false);
 	if (writer->is_cut)
-		return -EFBIG;
+		return -E2BIG;
 	writer->progress.bytes += bytes;
 	const int r = undo_record_has_content(&record) ? save(writer, &record, path_fd) : 0;
 	undo_record_write(&record, &writer->queued);

@@ -1,5 +1,4 @@
-/* Writes one run into the store: its journal, and the old content of its files. Errors are -errno.
- */
+/* Writes one run into the store: its journal and its files' old content. Errors are -errno. */
 #pragma once
 
 #include "launcher/undo/journal.h"
@@ -32,7 +31,7 @@ struct undo_writer {
 int undo_writer_begin(struct undo_writer *writer, const struct undo_header *header);
 /*
  * Queues a record of the guard's, and saves the file behind path_fd if the record has content. The
- * record is kept even if that fails. -EFBIG means that the run has used up its share of the store.
+ * record is kept even if that fails. -E2BIG means that the run has used up its share of the store.
  */
 int undo_writer_add(struct undo_writer *writer, struct undo_record record, int path_fd);
 /* Queues a record whose room has been set aside: an UNDO_AFTER or the UNDO_END. */

@@ -29,6 +29,8 @@ static bool is_for_guard(const struct guard *guard, const struct call *call,
 /* Gives the caller a copy of fd, which may be an error. */
 static int give(struct guard *guard, struct call *call, int fd, bool needs_watching)
 {
+	/* The file has been created or truncated, even if the caller is gone or cannot take it. */
+	undo_settle(guard, fd >= 0);
 	const int r = fd >= 0 && needs_watching ? watched_files_add(guard, fd) : fd;
 	call->value = r < 0 ? r : call_give_fd(guard->listener_fd, call->id, fd, call->flags);
 	return call->value;

@@ -15,7 +15,7 @@ enum {
 enum {
 	MARK_NONE,
 	MARK_PLAIN,    /* a folder in which changes are recorded */
-	MARK_RECORDED, /* the same, or any other file, and its first state has been sent */
+	MARK_RECORDED, /* a file or folder whose first state has been sent */
 	MARK_LEFT_OUT,
 };
 
@@ -42,7 +42,7 @@ static void add(struct undo_client *undo, struct undo_record record, const struc
 	undo_record_write(&record, &undo->call);
 }
 
-/* Whether the folder that is the first len bytes of the location's path is or lies in one. */
+/* Whether the first len bytes of the location's path name a left-out folder, or one below it. */
 static bool is_left_out(struct guard *guard, const struct location *at, size_t len)
 {
 	struct undo_client *undo = &guard->undo;
@@ -84,7 +84,7 @@ static bool is_covered(struct guard *guard, const struct location *at, bool is_d
 	       !is_left_out(guard, at, is_dir ? strlen(at->path) : parent_len(at));
 }
 
-/* The folder's time changes with its entries, or else when the undo replaces the file. */
+/* Records the folder's time, which changes with its entries, and when an undo replaces a file. */
 static void record_parent(struct undo_client *undo, const struct location *at)
 {
 	const uint64_t key = path_marks_key(&undo->marks, at->path, parent_len(at));
@@ -113,7 +113,8 @@ static void record(struct undo_client *undo, const struct location *at, bool is_
 	mark(undo, key, MARK_RECORDED);
 	if (!S_ISREG(at->type) || !at->stat.stx_size)
 		return;
-	/* If the file has just gone, the supervisor finds its folder in its place, and says so. */
+	/* If the file has just gone, its folder is sent, and the supervisor counts the file as
+	 * lost. */
 	const int fd = *at->name ? file_open(at->fd, at->name, O_PATH | O_NOFOLLOW, 0, 0) : -1;
 	undo->call_fds.fds[undo->call_fds.len++] = fd < 0 ? fcntl(at->fd, F_DUPFD_CLOEXEC, 0) : fd;
 	undo->must_wait |= !is_removed || at->stat.stx_size > UNDO_SMALL_LEN;
@@ -144,7 +145,7 @@ static struct call_result wait_if_needed(struct guard *guard)
 {
 	struct undo_client *undo = &guard->undo;
 	const enum undo_mode mode = guard->spec->run.undo;
-	if (!undo->call.len || (mode == UNDO_BATCHED && undo->has_begun && !undo->must_wait))
+	if (!undo->must_wait && (!undo->call.len || (mode == UNDO_BATCHED && undo->has_begun)))
 		return CALL_OK;
 	undo_send(guard);
 	undo->has_begun = undo->has_asked = true;
@@ -168,7 +169,11 @@ static struct call_result before_change(struct guard *guard, const struct locati
 
 struct call_result undo_before_write(struct guard *guard, const struct location *at)
 {
-	return at->type && !S_ISREG(at->type) ? CALL_OK : before_change(guard, at, false, false);
+	if (at->type && !S_ISREG(at->type))
+		return CALL_OK;
+	/* A deleted file can be opened again through /proc, and may not have been saved yet. */
+	guard->undo.must_wait |= guard->undo.has_begun && at->type && !at->stat.stx_nlink;
+	return before_change(guard, at, false, false);
 }
 
 struct call_result undo_before_removal(struct guard *guard, const struct location *at)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "launcher/log/label.h"
 #include "launcher/util/resolve.h"
+#include "spec/builtin.h"
 #include "tools/agent/launch.h"
 #include "tools/cli/commands.h"
 #include "tools/undo/diff.h"
@@ -25,7 +26,8 @@ struct undo {
 	struct stored_runs runs;
 	struct undo_order order;
 	char *only;
-	char *what; /* the chosen runs, in words */
+	char *what;	  /* the chosen runs, in words */
+	bool was_refused; /* the sandbox's rules have kept a path as it is */
 	struct undo_task task;
 	struct error err;
 };
@@ -45,7 +47,8 @@ static int load(struct undo *undo)
 	if (r < 0 || (r = cli_load_plan(undo->options, &undo->loaded, &undo->err)) < 0)
 		return r;
 	auto_free char *store_dir = undo_store_dir(undo->loaded.plan);
-	undo_store_prune(store_dir, &undo->loaded.policy->settings);
+	/* Only commands make room. Here, one large undo would push out the runs before it. */
+	undo_store_expire(store_dir, undo->loaded.policy->settings.undo_keep_ms);
 	undo->lock_fd = undo_store_lock(store_dir, LOCK_WAIT_MS);
 	if (undo->lock_fd == -EWOULDBLOCK)
 		return error_set(&undo->err, -EBUSY,
@@ -147,21 +150,29 @@ static size_t survey(struct undo *undo, struct strv *conflicts, struct strv *los
 	return count;
 }
 
+/* A file that comes back from another name has no record of what it was under its first one. */
+static bool restores_secret(const struct policy *policy, const struct undo_entry *entry)
+{
+	if (entry->is_restored && str_equal(entry->before->path, entry->origin))
+		return entry->before->flags & UNDO_IS_SECRET;
+	return (entry->is_restored || entry->moves) && builtin_secret_rule(policy, entry->origin);
+}
+
 static void complete_order(struct undo *undo)
 {
 	struct undo_order *order = &undo->order;
 	auto_free char *dot_git = path_join(undo->loaded.policy->places.root, ".git");
 	history_foreach(entry, &undo->task.history)
 	{
-		order->restores_secrets |=
-			entry->is_restored && (entry->before->flags & UNDO_IS_SECRET);
+		order->restores_secrets |= restores_secret(undo->loaded.policy, entry);
 		order->removes_repository |= entry->is_removed && str_equal(entry->path, dot_git);
 		if (S_ISDIR(entry->now.mode) && (entry->before || entry->is_removed))
 			strv_add(&order->folders, entry->path);
 	}
 }
 
-static int carry_out(struct undo *undo, struct strv *lost)
+/* Stores how many paths were put back. */
+static int carry_out(struct undo *undo, size_t *count, struct strv *lost)
 {
 	const struct options *options = undo->options;
 	auto_free char *command =
@@ -175,16 +186,17 @@ static int carry_out(struct undo *undo, struct strv *lost)
 		return r;
 	auto_steps_result struct steps_result result = { 0 };
 	steps_take(&undo->task, &sandbox, &result);
-	const int status = undo_sandbox_finish(&sandbox);
+	*count = result.count;
+	undo->was_refused = result.refused.len > 0;
 	vec_foreach(line, &result.refused)
 		strv_add(lost, *line);
-	if (!status && !result.failed.len)
+	if (!result.status && !result.failed.len)
 		return 0;
-	if (!status)
+	if (!result.status)
 		say_each("not restored:", &result.failed);
 	return error_set(
 		&undo->err, -EIO,
-		"the undo is not finished, and nothing is lost; remove the cause, and run it again");
+		"the undo is not finished, and nothing is lost; remove any cause named above, and run it again");
 }
 
 static bool is_all_undone(const struct undo *undo)
@@ -195,12 +207,21 @@ static bool is_all_undone(const struct undo *undo)
 	return true;
 }
 
+static void say_result(const struct undo *undo, size_t count, bool is_partial)
+{
+	say("undid %s%s%s%s: %zu %s put back as before", undo->what, undo->only ? " at " : "",
+	    undo->only ? undo->options->only : "", is_partial ? " in part" : "", count,
+	    count == 1 ? "path" : "paths");
+	if (undo->was_refused)
+		say("to restore a protected or masked path as well, undo the run again by its id, with --write PATH");
+}
+
 static int revert(struct undo *undo)
 {
 	const uint32_t flags = undo->options->flags;
 	auto_strv struct strv conflicts = { 0 };
 	auto_strv struct strv lost = { 0 };
-	const size_t count = survey(undo, &conflicts, &lost);
+	size_t count = survey(undo, &conflicts, &lost);
 	if (!(flags & FLAG_FORCE))
 		say_each("changed since:", &conflicts);
 	if (flags & FLAG_DIFF) {
@@ -212,17 +233,19 @@ static int revert(struct undo *undo)
 			&undo->err, -EBUSY,
 			"nothing was undone, since files have changed after %s; undo the later commands first, or add --force, which keeps what it replaces",
 			undo->what);
-	if (!count && (undo->only ? !lost.len : is_all_undone(undo)))
-		return error_set(&undo->err, -ENODATA, "nothing to undo%s%s in %s",
-				 undo->only ? " at " : "", undo->only ? undo->options->only : "",
-				 undo->what);
-	int r = count ? carry_out(undo, &lost) : 0;
+	if (!count && undo->only && !lost.len)
+		return error_set(
+			&undo->err, -ENODATA,
+			"nothing to undo at %s in %s; for another run, give its id from cordon undo --list",
+			undo->options->only, undo->what);
+	if (!count && !undo->only && is_all_undone(undo))
+		return error_set(&undo->err, -ENODATA, "nothing to undo in %s", undo->what);
+	int r = count ? carry_out(undo, &count, &lost) : 0;
 	say_each("not restored:", &lost);
 	if (r == 0 && !undo->only)
 		r = runs_mark_undone(&undo->runs, &undo->order.undoes, &undo->err);
 	if (r == 0 && !undo->options->quiet)
-		say("undid %s%s: %zu %s put back as before", undo->what, lost.len ? " in part" : "",
-		    count, count == 1 ? "path" : "paths");
+		say_result(undo, count, lost.len > 0);
 	return r;
 }
 

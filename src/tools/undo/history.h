@@ -19,7 +19,7 @@ struct undo_entry {
 	/* Its first state, or NULL if the runs only moved it or changed something below it. */
 	const struct undo_record *before;
 	const struct stored_run *saved_in;
-	const struct undo_state *after; /* NULL if the last run to touch it was killed */
+	const struct undo_state *after; /* NULL if its last run was killed, or left it open */
 	const struct stored_run *last_run;
 	int64_t touched_ns;	  /* first */
 	bool was_changed_between; /* by someone else, between two of the runs */

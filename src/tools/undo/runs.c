@@ -75,10 +75,15 @@ static void read_records(struct stored_run *run, struct reader reader, const cha
 		end_killed(run, path, whole_len, last_at);
 }
 
+static bool has_mark(const struct stored_run *run, const char *name)
+{
+	auto_free char *path = path_join(run->folder.path, name);
+	return access(path, F_OK) == 0;
+}
+
 static int read_run(struct stored_run *run)
 {
 	auto_free char *path = path_join(run->folder.path, UNDO_JOURNAL);
-	auto_free char *mark = path_join(run->folder.path, UNDO_UNDONE);
 	int r = file_read(AT_FDCWD, path, MAX_JOURNAL_LEN, &run->journal);
 	if (r == 0 && !run->journal.len)
 		return -ENOENT;
@@ -86,8 +91,11 @@ static int read_run(struct stored_run *run)
 	if (r < 0 || (r = undo_header_read(&reader, &run->header)) < 0)
 		return r;
 	run->name = undo_header_name(&run->header);
-	run->is_undone = access(mark, F_OK) == 0;
+	run->is_undone = has_mark(run, UNDO_UNDONE);
 	read_records(run, reader, path);
+	if (has_mark(run, UNDO_EMPTIED))
+		vec_foreach(record, &run->records)
+			record->flags &= (uint8_t) ~(UNDO_IN_PACK | UNDO_IN_FILE);
 	return 0;
 }
 

@@ -62,8 +62,12 @@ int undo_sandbox_start(const struct options *options, const struct loaded *loade
 	*sandbox = (struct undo_sandbox){ or_errno(fork()), fds[0] };
 	if (sandbox->pid < 0)
 		return error_errno(err, sandbox->pid, "nothing was undone: cannot start a sandbox");
-	if (sandbox->pid > 0)
+	if (sandbox->pid > 0) {
+		/* Ctrl-C ends the sandbox. This process stays, to say that the undo is unfinished.
+		 */
+		(void)signal(SIGINT, SIG_IGN);
 		return 0;
+	}
 	struct options own = *options;
 	own.undo_order = order;
 	own.shown_command = command;

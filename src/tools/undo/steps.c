@@ -12,12 +12,14 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launcher/log/label.h"
+#include "launcher/util/content.h"
 #include "tools/undo/restorer.h"
 
 struct step {
 	struct undo_entry *entry;
 	char *parked; /* or NULL */
 	int error;
+	bool was_held_back; /* it succeeded in the sandbox, but did not reach the host */
 };
 
 struct steps VEC(struct step);
@@ -88,8 +90,8 @@ static void clear(struct stepper *stepper, struct step *step)
 }
 
 /*
- * All names of a file get its content back if it is written in place. And beside a file that a rule
- * opens by itself, there is no room for a draft.
+ * A file with several names is written in place, so that all of them get the old content. So is a
+ * file that a rule opens by itself, since no draft can be made in its folder.
  */
 static bool needs_write_in_place(const struct undo_entry *entry)
 {
@@ -191,6 +193,46 @@ static const struct {
 };
 /* clang-format on */
 
+static bool has_original(const struct stepper *stepper, const struct undo_entry *entry)
+{
+	auto_undo_version struct undo_version saved = entry_saved(first_saved(stepper, entry));
+	auto_undo_version struct undo_version now;
+	if (undo_version_of_disk(stepper->task->root_fd, entry->origin, &now) < 0)
+		return true; /* its folder is closed again */
+	if ((now.state.mode & S_IFMT) != (saved.state.mode & S_IFMT))
+		return false;
+	if (!S_ISREG(now.state.mode) || now.state.size != saved.state.size)
+		return !S_ISREG(now.state.mode);
+	if (now.state.modified_ns == saved.state.modified_ns)
+		return true;
+	undo_version_open(stepper->task->root_fd, &now);
+	return content_same(now.fd, saved.fd, (off_t)saved.offset, (off_t)saved.state.size) != 0;
+}
+
+/* A file with several names may rightly be at its path again, by way of a move. */
+static bool is_still_there(const struct stepper *stepper, const struct undo_entry *entry)
+{
+	auto_undo_version struct undo_version now;
+	return entry->now.links == 1 && !S_ISDIR(entry->now.mode) &&
+	       undo_version_of_disk(stepper->task->root_fd, entry->path, &now) == 0 &&
+	       now.state.mode == entry->now.mode && now.state.inode == entry->now.inode &&
+	       now.state.modified_ns == entry->now.modified_ns;
+}
+
+/* A step may become a pending change, and the guard removes unsafe settings after their write. */
+static bool was_held_back(const struct stepper *stepper, const struct undo_entry *entry)
+{
+	return entry->is_restored ? !has_original(stepper, entry)
+				  : entry->is_removed && is_still_there(stepper, entry);
+}
+
+static const char *cause_of(const struct step *step)
+{
+	if (step->was_held_back)
+		return "the sandbox's rules protect it";
+	return step->error == -EPIPE ? "the sandbox has ended" : strerror(-step->error);
+}
+
 static bool is_refusal(int error)
 {
 	return error == -EACCES || error == -EPERM || error == -EROFS || error == -EBUSY ||
@@ -206,14 +248,13 @@ static void report(const struct stepper *stepper, const struct step *step,
 	auto_free char *label = label_path(
 		places, entry->is_restored || entry->moves ? entry->origin : entry->path);
 	auto_free char *parked = step->parked ? label_path(places, step->parked) : NULL;
-	strv_take(
-		is_refusal(step->error) ? &result->refused : &result->failed,
-		str_format("%s (%s%s%s)", label,
-			   step->error == -EPIPE ? "the sandbox has ended" : strerror(-step->error),
-			   parked ? "; it is now " : "", parked ? parked : ""));
+	strv_take(step->was_held_back || is_refusal(step->error) ? &result->refused
+								 : &result->failed,
+		  str_format("%s (%s%s%s)", label, cause_of(step), parked ? "; it is now " : "",
+			     parked ? parked : ""));
 }
 
-void steps_take(const struct undo_task *task, const struct undo_sandbox *sandbox,
+void steps_take(const struct undo_task *task, struct undo_sandbox *sandbox,
 		struct steps_result *result)
 {
 	struct stepper stepper = { task, sandbox, .is_stopped = false };
@@ -226,9 +267,13 @@ void steps_take(const struct undo_task *task, const struct undo_sandbox *sandbox
 				&stepper,
 				&steps->items[passes[pass].deepest_first ? steps->len - 1 - i : i]);
 	}
+	result->status = undo_sandbox_finish(sandbox);
 	vec_foreach(step, steps) {
-		if (step->error)
+		step->was_held_back = !step->error && was_held_back(&stepper, step->entry);
+		if (step->error || step->was_held_back)
 			report(&stepper, step, result);
+		else
+			result->count += entry_changes(step->entry);
 		free(step->parked);
 	}
 	free(steps->items);

@@ -7,9 +7,12 @@
 struct steps_result {
 	struct strv refused; /* "PATH (why)" for each that the sandbox's rules keep as it is */
 	struct strv failed;  /* the same for other errors, which a second undo may get past */
+	size_t count;	     /* of the paths that were put back */
+	int status;	     /* the sandbox's */
 };
 
-void steps_take(const struct undo_task *task, const struct undo_sandbox *sandbox,
+/* Takes the steps, waits for the sandbox to end, and checks that they have reached the disk. */
+void steps_take(const struct undo_task *task, struct undo_sandbox *sandbox,
 		struct steps_result *result);
 void steps_result_free(struct steps_result *result);
 

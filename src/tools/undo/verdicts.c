@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "launcher/log/label.h"
 #include "launcher/util/beneath.h"
+#include "launcher/util/shell_quote.h"
 
 static bool is_chosen(const struct undo_task *task, const struct undo_entry *entry)
 {
@@ -15,6 +16,16 @@ static bool is_chosen(const struct undo_task *task, const struct undo_entry *ent
 	return !only || (entry->path && path_within(entry->path, only)) ||
 	       (entry->origin && path_within(entry->origin, only)) ||
 	       (entry->origin && path_within(only, entry->origin) && !S_ISDIR(entry->now.mode));
+}
+
+static int refuse_closed(const char *folder, struct error *err)
+{
+	auto_buf struct buf word = { 0 };
+	text_shell_quote(&word, folder);
+	return error_set(
+		err, -EACCES,
+		"nothing was undone: a folder that it must look into is closed; open it with: chmod -R u+rX %s",
+		word.data);
 }
 
 static int look(const struct undo_task *task, struct undo_entry *entry, struct error *err)
@@ -28,6 +39,8 @@ static int look(const struct undo_task *task, struct undo_entry *entry, struct e
 		entry->path && entry->origin &&
 		(!entry->before || (S_ISDIR(entry_first_mode(entry)) && S_ISDIR(now.state.mode)));
 	entry->is_chosen = is_chosen(task, entry);
+	if (r == -EACCES)
+		return refuse_closed(entry->parent->path, err);
 	return r < 0 ? error_errno(err, r, "nothing was undone: cannot look at %s", entry->path)
 		     : 0;
 }
