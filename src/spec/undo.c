@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "spec/builtin.h"
 #include "spec/git/layout.h"
 
@@ -42,6 +43,12 @@ void undo_record_write(const struct undo_record *record, struct buf *out)
 		buf_add_number(out, numbers[i], sizeof(uint64_t));
 }
 
+static bool is_tidy(const char *path)
+{
+	auto_free char *tidy = path_absolute("/", path);
+	return str_equal(path, tidy);
+}
+
 bool undo_record_read(struct reader *reader, struct undo_record *record)
 {
 	if (!reader->left)
@@ -52,6 +59,9 @@ bool undo_record_read(struct reader *reader, struct undo_record *record)
 	record->time_ns = (int64_t)reader_up_to(reader, sizeof(uint64_t), INT64_MAX / 2);
 	record->path = reader_path(reader);
 	record->text = undo_record_moves(record) ? reader_path(reader) : reader_cstr(reader);
+	/* With another spelling of its path, a folder could be moved into itself. */
+	if (undo_record_moves(record) && !(is_tidy(record->path) && is_tidy(record->text)))
+		reader_fail(reader);
 	state->mode = reader_u16(reader);
 	if (state->mode) {
 		state->links = reader_u32(reader);

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness import succeeded, wait_until
-from people import notes
+from people import Approver, notes
 from undoing import differences, runs, tree, undo
 
 LARGE = "large\n" * 100_000
@@ -304,6 +304,29 @@ def test_a_step_that_only_becomes_pending_is_not_counted(user_box, script, redoe
         undo(box, "--write", ".mcp.json")
     said = undo(box, runs(box)[0]["run"], "-s", "filesystem.protected=review")
     assert "not restored: .mcp.json" in said and "in part: 1 path put back" in said
+
+
+def test_the_undo_of_a_pull_names_the_pending_changes_that_stay(user_box):
+    box = user_box
+    box.repo()
+    box.host("git clone -q . ~/up; cd ~/up; echo {} >.mcp.json; git add .; git commit -qm x")
+    box.ok("git pull -q ~/up main")
+    assert "cordon review --drop" in undo(box)
+    succeeded(box.cordon("review", "--drop"))
+    assert box.ok("git status -s; git rev-list --count HEAD") == "1\n"
+    box.ok("touch new")
+    assert "pending" not in undo(box)
+    assert f"nothing to undo in {box.project}" in box.cordon("undo").stderr
+
+
+@pytest.mark.parametrize("answer", ["deny", "once"])
+def test_a_person_is_asked_before_a_protected_file_comes_back(user_box, answer):
+    settings = user_box.write(".mcp.json", "old\n")
+    user_box.ok("rm .mcp.json", "--write", ".mcp.json")
+    approver = Approver(user_box, "files", answer)
+    said = undo(user_box)
+    assert approver.questions
+    assert settings.exists() == ("not restored" not in said) == (answer == "once")
 
 
 def test_a_closed_folder_is_named_with_the_remedy(user_box):

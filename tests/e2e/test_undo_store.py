@@ -57,6 +57,16 @@ def test_what_does_not_fit_makes_the_run_partial(box):
     assert (small.read_text(), box.path("log").read_text()) == ("kept\n", "new\n")
 
 
+def test_a_partial_undo_says_how_to_get_back_what_it_removed(user_box):
+    configure(user_box, "[undo]\nsize = 1M\n")
+    content = junk(user_box, "huge", 2000).read_bytes()
+    user_box.ok("gzip huge")
+    assert "undo this undo" in undo(user_box) and os.listdir(user_box.project) == []
+    assert "undo this undo" not in undo(user_box, runs(user_box)[0]["run"])
+    user_box.host("gunzip huge.gz")
+    assert user_box.path("huge").read_bytes() == content
+
+
 def test_an_undo_keeps_what_it_removes_whatever_its_size(user_box):
     configure(user_box, "[undo]\nsize = 1M\n")
     user_box.ok("head -c 3M /dev/urandom >new")

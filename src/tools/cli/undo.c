@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launcher/log/label.h"
+#include "launcher/pending/store.h"
 #include "launcher/util/resolve.h"
 #include "spec/builtin.h"
 #include "tools/agent/launch.h"
@@ -27,6 +28,7 @@ struct undo {
 	struct undo_order order;
 	char *only;
 	char *what;	  /* the chosen runs, in words */
+	bool has_gaps;	  /* the runs changed something that was not saved */
 	bool was_refused; /* the sandbox's rules have kept a path as it is */
 	struct undo_task task;
 	struct error err;
@@ -73,7 +75,8 @@ static int choose(struct undo *undo)
 	if (options->operands.len)
 		return runs_choose_id(&undo->runs, options->operands.items[0], &undo->err);
 	return session ? runs_choose_session(&undo->runs, session, &undo->err)
-		       : runs_choose_latest(&undo->runs, &undo->err);
+		       : runs_choose_latest(&undo->runs, undo_project(undo->loaded.plan),
+					    &undo->err);
 }
 
 static int list(struct undo *undo)
@@ -207,6 +210,20 @@ static bool is_all_undone(const struct undo *undo)
 	return true;
 }
 
+/* After "gzip big", with no room to save big, the undo removes the only copy that is left. */
+static bool has_removed_files(const struct undo *undo)
+{
+	history_foreach(entry, &undo->task.history) if (entry->is_removed &&
+							S_ISREG(entry->now.mode)) return true;
+	return false;
+}
+
+static bool has_pending_changes(const struct undo *undo)
+{
+	auto_pending_store struct pending_store store = pending_store_of(&undo->loaded.plan->spec);
+	return pending_store_exists(&store) && pending_store_peek(&store) == 0 && store.records.len;
+}
+
 static void say_result(const struct undo *undo, size_t count, bool is_partial)
 {
 	say("undid %s%s%s%s: %zu %s put back as before", undo->what, undo->only ? " at " : "",
@@ -214,6 +231,10 @@ static void say_result(const struct undo *undo, size_t count, bool is_partial)
 	    count == 1 ? "path" : "paths");
 	if (undo->was_refused)
 		say("to restore a protected or masked path as well, undo the run again by its id, with --write PATH");
+	if (undo->has_gaps && has_removed_files(undo))
+		say("the files that the command made were removed; if they held the only copy of what was not restored, undo this undo, which comes first in cordon undo --list");
+	if (has_pending_changes(undo))
+		say("pending changes are not undone; cordon review --drop discards them");
 }
 
 static int revert(struct undo *undo)
@@ -240,6 +261,7 @@ static int revert(struct undo *undo)
 			undo->options->only, undo->what);
 	if (!count && !undo->only && is_all_undone(undo))
 		return error_set(&undo->err, -ENODATA, "nothing to undo in %s", undo->what);
+	undo->has_gaps = lost.len > 0;
 	int r = count ? carry_out(undo, &count, &lost) : 0;
 	say_each("not restored:", &lost);
 	if (r == 0 && !undo->only)

@@ -161,7 +161,7 @@ static int refuse_live(const struct stored_run *run, struct error *err)
 }
 
 /* A command and its background jobs go together, unless another run came between them. */
-int runs_choose_latest(const struct stored_runs *runs, struct error *err)
+int runs_choose_latest(const struct stored_runs *runs, const char *project, struct error *err)
 {
 	const struct stored_run *live = NULL;
 	const struct stored_run *latest = NULL;
@@ -177,7 +177,8 @@ int runs_choose_latest(const struct stored_runs *runs, struct error *err)
 	}
 	if (latest)
 		return 0;
-	return live ? refuse_live(live, err) : error_set(err, -ENODATA, "nothing to undo");
+	return live ? refuse_live(live, err)
+		    : error_set(err, -ENODATA, "nothing to undo in %s", project);
 }
 
 int runs_choose_id(const struct stored_runs *runs, const char *id, struct error *err)

@@ -41,7 +41,7 @@ char *run_describe(const struct stored_run *run);
  * These set is_chosen. They return 0, -ENODATA if there is nothing to undo, or another error. Only
  * the choice by id takes a run that is undone already, or is itself an undo.
  */
-int runs_choose_latest(const struct stored_runs *runs, struct error *err);
+int runs_choose_latest(const struct stored_runs *runs, const char *project, struct error *err);
 int runs_choose_id(const struct stored_runs *runs, const char *id, struct error *err);
 int runs_choose_session(const struct stored_runs *runs, const char *session, struct error *err);
 /*
