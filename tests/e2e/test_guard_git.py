@@ -60,7 +60,7 @@ def test_repositories_can_be_copied_moved_and_deleted(box):
     works(box, "tar c copy | tar xC new; git clone -q --bare new bare; cp -r bare bare2")
     for copy in "new", "copy", "new/copy":
         assert box.host(f"git -C {copy} remote; git -C {copy} status -suno") == "origin\n"
-    works(box, "rm -rf moved new copy bare bare2")
+    box.ok("rm -rf moved new copy bare bare2")  # so many files earn a note about undo
     assert not os.listdir(box.project)
 
 
