@@ -237,7 +237,7 @@ def test_memory_is_limited_while_the_supervisor_is_stopped(user_box):
     box, name = user_box, marker()
     flood = f"for i in {{1..4000}}; do : >{'x' * 200}$i; done"
     hold = HOLD % (200, 30)
-    script = f"echo; read; (exec -a {name} sleep 30) & ({flood}) & read; {hold}"
+    script = f"touch a; echo; read; (exec -a {name} sleep 30) & ({flood}) & read; {hold}"
     command = box.start(script, *limit(memory="100M"), stdin=PIPE)
     command.stdout.readline()
     command.send_signal(signal.SIGSTOP)
@@ -247,7 +247,7 @@ def test_memory_is_limited_while_the_supervisor_is_stopped(user_box):
     def stalled():
         time.sleep(0.2)
         counts.append(len(os.listdir(box.project)))
-        return counts[-1] == counts[-2] > 0
+        return counts[-1] == counts[-2] > 1
 
     wait_until(stalled)
     assert alive(name) and counts[-1] < 4000
