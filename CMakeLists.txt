@@ -18,6 +18,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libcap libseccomp libnl-3.0 inih jansson libmd)
+# Only its headers: the library is loaded at run time, by the processes that need it.
+pkg_check_modules(OPENSSL REQUIRED libssl>=3)
 
 # Loading six shared libraries is a good part of a launch. glibc stays shared, for its name services.
 if(CORDON_STATIC_LIBS)

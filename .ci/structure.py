@@ -23,9 +23,10 @@ MAY_USE: dict[str, set[str]] = {
     "spec": {"base"},
     "sandbox": {"base", "spec"},
     "proxy": {"base", "spec"},
-    "launcher": {"base", "spec", "proxy"},
-    "tools": {"base", "spec", "proxy", "launcher"},
-    "main.c": {"base", "spec", "proxy", "launcher", "tools", "sandbox"},
+    "gateway": {"base", "spec", "proxy"},
+    "launcher": {"base", "spec", "proxy", "gateway"},
+    "tools": {"base", "spec", "proxy", "gateway", "launcher"},
+    "main.c": {"base", "spec", "proxy", "gateway", "launcher", "tools", "sandbox"},
 }
 # Each of these is easy to get wrong, so base/ has one helper for it that the rest must use. The
 # names are patterns, to cover a call's variants.

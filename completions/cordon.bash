@@ -24,7 +24,7 @@ _cordon_value() {
 	--read | --write | --deny-read | --deny-write | --report | --only) _cordon_paths -f ;;
 	--session) _cordon_sessions ;;
 	-p | --profile)
-		_cordon_words node python rust go java github ssh-agent gpg-agent gpu nix strict ci \
+		_cordon_words node python rust go java github github-login npm-login ssh-agent gpg-agent gpu nix strict ci \
 			claude codex gemini
 		_cordon_paths -f
 		;;
@@ -34,6 +34,7 @@ _cordon_value() {
 			filesystem.{project,outside,read,write,write-only,deny-read,deny-write}= \
 			filesystem.{protected,cache,private-copy,device}= \
 			network.{mode,allow,deny,resolve,upstream,proxy-env,publish,unix-socket}= \
+			credential.NAME.{hosts,variable,command,file,header,user}= requests.{allow,deny,push}= \
 			environment.{keep,unset,set,dotenv}= limits.{timeout,memory,processes,file-size,session-idle}= \
 			undo.{size,keep}= approval.{ask,command,timeout,tool-read,tool-write}=
 		;;
@@ -63,7 +64,7 @@ _cordon_options() {
 _cordon_operand() {
 	case $* in
 	'') _cordon_words doctor check show why init trust log session review undo watch allow grants hook mcp import ;;
-	why) _cordon_words read write connect env ;;
+	why) _cordon_words read write connect request env ;;
 	'why read' | 'why write' | import | check* | review*) _cordon_paths -f ;;
 	session) _cordon_words list stop reset diff apply publish ;;
 	'session stop' | 'session reset' | 'session diff' | 'session apply' | 'session publish') _cordon_sessions ;;

@@ -26,7 +26,7 @@ complete -c cordon -l root -xa '(__fish_complete_directories)' -d 'The project f
 complete -c cordon -l pin -xa '(__fish_complete_directories)' -d 'The project folder, as chosen by a program'
 complete -c cordon -l started-in -xa '(__fish_complete_directories)' -d 'The folder where an agent was started'
 complete -c cordon -s p -l profile -rF -d 'Add a preset or a profile' \
-    -a 'node python rust go java github ssh-agent gpg-agent gpu nix strict ci claude codex gemini'
+    -a 'node python rust go java github github-login npm-login ssh-agent gpg-agent gpu nix strict ci claude codex gemini'
 complete -c cordon -l read -rF -d 'Allow reading'
 complete -c cordon -l write -rF -d 'Allow writing'
 complete -c cordon -l deny-read -rF -d 'Deny reading and writing'
@@ -41,6 +41,7 @@ set -l keys sandbox.{include,fail-if-unavailable,allow-unsandboxed,audit,guard}=
     filesystem.{project,outside,read,write,write-only,deny-read,deny-write}= \
     filesystem.{protected,cache,private-copy,device}= \
     network.{mode,allow,deny,resolve,upstream,proxy-env,publish,unix-socket}= \
+    credential.NAME.{hosts,variable,command,file,header,user}= requests.{allow,deny,push}= \
     environment.{keep,unset,set,dotenv}= limits.{timeout,memory,processes,file-size,session-idle}= undo.{size,keep}= \
     approval.{ask,command,timeout,tool-read,tool-write}=
 complete -c cordon -s s -l set -xa "$keys" -d 'Set any profile key'
@@ -74,7 +75,7 @@ complete $first -a import -d 'Turn the settings of another sandbox into a profil
 complete -c cordon -n '__cordon_at "(doctor|show|log|session|review|undo|grants).*"' -l json -d 'Print JSON'
 complete -c cordon -n '__cordon_at show' -l markdown -d 'Print tables for an agent'
 complete -c cordon -n '__cordon_at show' -l spec -d 'Print what a launch would enforce'
-complete -c cordon -n '__cordon_at why' -a 'read write connect env'
+complete -c cordon -n '__cordon_at why' -a 'read write connect request env'
 complete -c cordon -n '__cordon_at "why read|why write|import|check.*|review.*"' -F
 complete -c cordon -n '__cordon_at trust' -l yes -d 'Do not ask'
 complete -c cordon -n '__cordon_at trust' -l revoke -d 'Withdraw consent'

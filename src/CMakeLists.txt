@@ -1,8 +1,9 @@
 # Every process is part of the one binary, but is built as a target of its own. The folders whose
 # code meets hostile input list their sources, so that nothing joins them unnoticed.
 add_library(cordon_options INTERFACE)
-target_include_directories(cordon_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(cordon_options INTERFACE PkgConfig::DEPS Threads::Threads)
+target_include_directories(cordon_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}
+  ${OPENSSL_INCLUDE_DIRS})
+target_link_libraries(cordon_options INTERFACE PkgConfig::DEPS Threads::Threads ${CMAKE_DL_LIBS})
 if(CORDON_SANITIZE)
   target_compile_options(cordon_options INTERFACE -fsanitize=address,undefined
     -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -38,6 +39,7 @@ add_subdirectory(base)
 add_subdirectory(spec)
 add_subdirectory(sandbox)
 add_subdirectory(proxy)
+add_subdirectory(gateway)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS launcher/*.c)
 include(launcher/profile/presets.cmake)
@@ -50,6 +52,8 @@ cordon_process(init base spec inside covers init guard)
 cordon_process(remount base spec covers remount)
 cordon_process(session_init base spec inside session_init)
 cordon_process(proxy base spec proxy)
+cordon_process(gateway base spec proxy tls gateway)
+cordon_process(authority base spec proxy tls authority)
 
 add_executable(cordon main.c)
 add_executable(cordon-ask-desktop tools/ask_desktop/main.c)

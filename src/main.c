@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "gateway/protocol.h"
 #include "launcher/cli/run.h"
 #include "proxy/control.h"
 #include "sandbox/entry.h"
@@ -14,7 +15,7 @@ static const char help[] =
 	"       cordon [OPTIONS] [-- PROGRAM [ARG...]]         a program, or a shell\n"
 	"\n"
 	"  show | init | check | trust    print, write, validate or accept a profile\n"
-	"  why read|write|connect|env X   say whether X is allowed, and by which rule\n"
+	"  why read|write|connect|request|env X     whether X is allowed, and why\n"
 	"  allow HOST|KEY=VALUE|--last    add a rule, or those for the last denials\n"
 	"  log [--last|--denied] | watch  what commands did; a live view, with questions\n"
 	"  undo [RUN] [--list|--diff]     revert what a command did to the files\n"
@@ -102,10 +103,9 @@ static const struct {
 	const char *name;
 	int (*main)(void);
 } processes[] = {
-	{ "cordon init", init_main },
-	{ "cordon session", session_init_main },
-	{ "cordon covers", remount_main },
-	{ "cordon proxy", proxy_main },
+	{ "cordon init", init_main },	    { "cordon session", session_init_main },
+	{ "cordon covers", remount_main },  { "cordon proxy", proxy_main },
+	{ "cordon gateway", gateway_main }, { "cordon authority", authority_main },
 };
 
 int main(int argc, char **argv)

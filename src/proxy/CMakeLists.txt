@@ -5,6 +5,7 @@ cordon_part(proxy
   connections.c
   control.c
   decide_host.c
+  decide_request.c
   dial.c
   dns.c
   endpoint.c
@@ -20,9 +21,11 @@ cordon_part(proxy
   loopback_names.c
   name_server.c
   netns_helper.c
+  opened.c
   permit.c
   proxy.c
   relay.c
+  request_path.c
   resolver.c
   route.c
   stream.c

@@ -26,6 +26,8 @@ static void close_peer(struct connection *connection, struct peer *peer)
 	const struct linger reset = { .l_onoff = 1 };
 	if (connection->aborted && peer->fd >= 0)
 		(void)setsockopt(peer->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
+	if (connection->handover_id)
+		(void)shutdown(peer->fd, SHUT_RDWR);
 	loop_close(&connection->proxy->loop, &peer->fd);
 }
 

@@ -29,6 +29,8 @@ enum connection_state {
 	STATE_DIAL,
 	STATE_TUNNEL,	 /* waiting for the upstream proxy's answer to CONNECT */
 	STATE_CONNECTED, /* choosing what to read of the bytes that follow */
+	STATE_HAND_OVER, /* lending it to the gateway, if its host is opened */
+	STATE_OPENED,	 /* waiting for the gateway to be done */
 	STATE_RELAY,
 	STATE_CLOSE, /* letting the last bytes leave */
 	STATE_ENDED,
@@ -45,6 +47,7 @@ enum relay_mode {
 enum {
 	REQUEST_TIMEOUT_MS = 10000,
 	DIAL_TIMEOUT_MS = 30000,
+	CLOSE_TIMEOUT_MS = 30000,
 	STOP_TIMEOUT_MS = 2000, /* after the command has ended, while nothing is delivered */
 };
 
@@ -73,12 +76,16 @@ struct connection {
 	struct host upstream; /* the upstream proxy that it goes through; port 0 without one */
 	char *credentials;    /* for that proxy, or NULL */
 
+	bool is_opened;	      /* its host has a credential or a request rule */
+	uint64_t handover_id; /* not 0 while the gateway has the sockets too */
+
 	enum relay_mode to_server_mode;
 	enum relay_mode to_client_mode;
 	size_t passed_len;  /* how much of to_server.unparsed was sent on before it was sniffed */
 	bool owes_reply;    /* the client has spoken HTTP to us, and has had no response */
 	bool is_plain_http; /* it carries one HTTP request, which http_forward.c rewrites */
 	bool is_websocket;
+	bool is_ssh;
 	struct http_body body;
 };
 

@@ -6,6 +6,7 @@
 #include "proxy/inspect.h"
 #include "proxy/listeners.h"
 #include "proxy/name_server.h"
+#include "proxy/opened.h"
 #include "proxy/permit.h"
 #include "proxy/relay.h"
 #include "proxy/route.h"
@@ -26,6 +27,8 @@ static void (*const steps[])(struct connection *connection) = {
 	[STATE_DIAL]          = route_dial,
 	[STATE_TUNNEL]        = http_forward_await_tunnel,
 	[STATE_CONNECTED]     = relay_begin,
+	[STATE_HAND_OVER]     = opened_hand_over,
+	[STATE_OPENED]        = opened_wait,
 	[STATE_RELAY]         = relay_move,
 	[STATE_CLOSE]         = relay_close,
 };
@@ -159,6 +162,17 @@ void connections_answer(struct proxy *proxy, uint32_t question, bool yes)
 			permit_answer(connection, yes);
 		connection->question = 0;
 		advance(connection);
+	}
+}
+
+void connections_take_back(struct proxy *proxy, const struct handback *back)
+{
+	connections_foreach(connection, proxy) {
+		if (connection->state == STATE_OPENED && connection->handover_id == back->id) {
+			opened_take_back(connection, back);
+			advance(connection);
+			return;
+		}
 	}
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proxy/connection.h"
+#include "proxy/handover.h"
 
 void connections_accept(struct proxy *proxy, int listener_fd, bool published);
 /* Handles an event on one of a connection's sockets. The connection may be freed. */
@@ -14,3 +15,4 @@ void connections_run(struct proxy *proxy, enum connection_state first, enum conn
 void connections_answer(struct proxy *proxy, uint32_t question, bool yes);
 /* Ends the connections that the current policy does not allow. */
 void connections_review(struct proxy *proxy);
+void connections_take_back(struct proxy *proxy, const struct handback *back);

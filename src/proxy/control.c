@@ -2,10 +2,15 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "proxy/upstream.h"
 #include "spec/policy_wire.h"
 #include "spec/sealed.h"
+
+enum {
+	TIMEOUT_S = 10
+};
 
 enum {
 	NEW = CHANNEL_FIRST_STATE,
@@ -24,15 +29,31 @@ const struct message_rule control_rules[] = {
 	{ CHANNEL_CLIENT, CONTROL_SYNC,       RUNNING,            BUSY,     0,               0 },
 	{ CHANNEL_SERVER, CONTROL_DONE,       BUSY,               RUNNING,  0,               0 },
 	{ CHANNEL_CLIENT, CONTROL_STOP,       RUNNING,            STOPPING, 0,               0 },
+	{ CHANNEL_CLIENT, CONTROL_GATEWAY,    ATTACHED | RUNNING, CHANNEL_SAME_STATE, 0,     1 },
 	{ 0 },
 };
 /* clang-format on */
+
+int control_limit_waits(int fd)
+{
+	const struct timeval timeout = { .tv_sec = TIMEOUT_S };
+	if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
+	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0)
+		return -errno;
+	return 0;
+}
+
+bool gateway_needs(enum key key)
+{
+	return key_opens_host(key) || key == KEY_CREDENTIAL_HEADER || key == KEY_PLACEHOLDER ||
+	       key == KEY_AUTHORITY;
+}
 
 /* Rules of other keys may hold secrets, such as a variable's value or the approver's arguments. */
 static bool is_network_key(enum key key)
 {
 	return key == KEY_ALLOW || key == KEY_DENY || key == KEY_RESOLVE || key == KEY_UPSTREAM ||
-	       key == KEY_UNIX_SOCKET;
+	       key == KEY_UNIX_SOCKET || gateway_needs(key);
 }
 
 void proxy_spec_write(const struct policy *policy, char *const *environment, struct buf *out)

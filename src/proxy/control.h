@@ -24,6 +24,8 @@ enum control_message {
 	CONTROL_DONE,
 	/* The command has ended. The proxy delivers what it sent, writes its records and exits. */
 	CONTROL_STOP,
+	/* Comes with the socket of handover.h, before the first policy that opens a host. */
+	CONTROL_GATEWAY,
 };
 
 enum control_fd {
@@ -43,6 +45,11 @@ extern const struct message_rule control_rules[];
 void proxy_spec_write(const struct policy *policy, char *const *environment, struct buf *out);
 /* Returns 0, or -EBADMSG for a damaged spec. The caller frees the variables in either case. */
 int proxy_spec_read(const void *data, size_t len, struct strv *variables, struct policy **policy);
+
+/* Gives the launcher's sends and receives on such a socket a time limit. Returns 0 or -errno. */
+int control_limit_waits(int fd);
+/* Whether the gateway is told the rules of this key. The proxy's spec has them too. */
+bool gateway_needs(enum key key);
 
 /* The proxy process. It exits with 0 after CONTROL_STOP, and otherwise with an errno. */
 int proxy_main(void);

@@ -19,16 +19,23 @@ static bool is_local(const struct host *host)
 	       (host->is_address && str_after(host->name, "127."));
 }
 
+static bool restricts(const struct rule *rule)
+{
+	return rule->key == KEY_DENY || key_is_of_requests(rule->key);
+}
+
 /*
- * "allow = *" does not match this machine, whose ports must be opened one by one. A deny rule for
+ * "allow = *" does not match this machine, whose ports must be opened one by one. A restriction on
  * localhost also matches the loopback's addresses, and the other way round.
  */
-static bool matches_name(const struct rule *rule, const struct host *host)
+bool host_name_matches(const struct rule *rule, const struct host *host)
 {
 	const struct host *pattern = rule->host;
 	if (!pattern->wildcard)
 		return str_equal(pattern->name, host->name) ||
-		       (rule->key == KEY_DENY && is_local(host) && is_local(pattern) &&
+		       (key_opens_host(rule->key) && host_is_loopback(host) &&
+			host_is_loopback(pattern)) ||
+		       (restricts(rule) && is_local(host) && is_local(pattern) &&
 			host->is_address != pattern->is_address);
 	if (!*pattern->name)
 		return rule->key == KEY_DENY || !is_local(host);
@@ -38,14 +45,12 @@ static bool matches_name(const struct rule *rule, const struct host *host)
 	       str_equal(host->name + len - tail_len, pattern->name);
 }
 
-/* Without a port, a deny rule covers every port, and an allow rule covers 80 and 443. */
-static bool matches(const struct rule *rule, const struct host *host)
+bool host_rule_matches(const struct rule *rule, const struct host *host)
 {
-	const bool covers_port = rule->host->port
-					 ? host_ports_cover(rule->host, host)
-					 : rule->key == KEY_DENY || host->port == HTTP_PORT ||
-						   host->port == HTTPS_PORT;
-	return covers_port && matches_name(rule, host);
+	const bool covers_port = rule->host->port ? host_ports_cover(rule->host, host)
+						  : restricts(rule) || host->port == HTTP_PORT ||
+							    host->port == HTTPS_PORT;
+	return covers_port && host_name_matches(rule, host);
 }
 
 /* The first matching rule of a key that is no wildcard, or NULL. */
@@ -53,7 +58,7 @@ static const struct rule *find_exact(const struct policy *policy, enum key key,
 				     const struct host *host)
 {
 	policy_foreach(rule, policy, key)
-		if (!rule->host->wildcard && matches(rule, host))
+		if (!rule->host->wildcard && host_rule_matches(rule, host))
 			return rule;
 	return NULL;
 }
@@ -62,7 +67,7 @@ static const struct rule *find_exact(const struct policy *policy, enum key key,
 static struct decision decide_by_name(const struct policy *policy, const struct host *host)
 {
 	policy_foreach(rule, policy, KEY_DENY)
-		if (matches(rule, host))
+		if (host_rule_matches(rule, host))
 			return (struct decision){ .cause = CAUSE_DENIED, .rule = rule };
 
 	struct decision decision = { .allowed = true, .cause = CAUSE_GRANTED };
@@ -72,7 +77,7 @@ static struct decision decide_by_name(const struct policy *policy, const struct 
 		return decision;
 	}
 	policy_foreach(rule, policy, KEY_ALLOW) {
-		if (!matches(rule, host))
+		if (!host_rule_matches(rule, host))
 			continue;
 		decision.rule = rule;
 		decision.revocable = rule->layer == LAYER_GRANT;
@@ -211,7 +216,8 @@ struct ports decide_host_ports(const struct policy *policy, const struct upstrea
 	struct host host;
 	const bool is_valid = host_parse(name, strlen(name), 0, &host) == 0;
 	policy_foreach(rule, policy, KEY_ALLOW) {
-		const int more = is_valid && matches_name(rule, &host) ? rule->host->more_ports : 0;
+		const int more =
+			is_valid && host_name_matches(rule, &host) ? rule->host->more_ports : 0;
 		for (int i = 0; i <= more; i++)
 			add_port(&ports, (uint16_t)(rule->host->port + i));
 	}

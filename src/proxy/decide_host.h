@@ -25,6 +25,10 @@ struct host_decision {
 
 struct ports VEC(uint16_t);
 
+/* Without a port, a rule that restricts covers every port, and any other covers 80 and 443. */
+bool host_rule_matches(const struct rule *rule, const struct host *host);
+/* The same, whatever the port is. */
+bool host_name_matches(const struct rule *rule, const struct host *host);
 /*
  * Decides all that can be decided without a DNS lookup. upstreams may be NULL. No rule allows
  * port 0, so it serves to find a denial that holds for every port.

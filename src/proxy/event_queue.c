@@ -24,7 +24,7 @@ void event_queue_add(struct event_queue *queue, const struct event *event)
 {
 	/* Records and questions are never dropped. The limit on connections bounds them. */
 	if (event_queue_is_full(queue) && event->kind != EVENT_CONNECT &&
-	    event->kind != EVENT_QUESTION) {
+	    event->kind != EVENT_REQUEST && event->kind != EVENT_QUESTION) {
 		queue->dropped++;
 		return;
 	}

@@ -18,12 +18,12 @@ static struct http_span span_from(struct http_span span, size_t offset)
 	return (struct http_span){ span.at + offset, span.len - offset };
 }
 
-static bool span_begins(struct http_span span, const char *prefix)
+bool span_begins(struct http_span span, const char *prefix)
 {
 	return span.len >= strlen(prefix) && strncasecmp(span.at, prefix, strlen(prefix)) == 0;
 }
 
-static bool span_is(struct http_span span, const char *text)
+bool span_is(struct http_span span, const char *text)
 {
 	return span.len == strlen(text) && span_begins(span, text);
 }
@@ -106,6 +106,14 @@ static bool split_header(struct http_span line, struct http_span *name, struct h
 		return false;
 	*value = span_trim(span_from(line, 1));
 	return true;
+}
+
+bool http_next_header(struct http_span *headers, struct http_span *name, struct http_span *value)
+{
+	for (struct http_span line; take_line(headers, &line);)
+		if (split_header(line, name, value))
+			return true;
+	return false;
 }
 
 /* Whether a target begins with a scheme and "://". */
@@ -234,6 +242,24 @@ int http_parse_response(const void *data, size_t len, struct http_response *resp
 	return r;
 }
 
+struct http_body http_response_body(const struct http_response *response, bool of_head)
+{
+	struct http_body body = { .state = BODY_UNTIL_CLOSE };
+	if (of_head || response->status < 200 || response->status == 204 || response->status == 304)
+		return (struct http_body){ .state = BODY_DONE };
+	struct http_span rest = response->headers;
+	for (struct http_span name, value; http_next_header(&rest, &name, &value);) {
+		const bool is_coded = span_is(name, "Transfer-Encoding");
+		if (is_coded || span_is(name, "Content-Length"))
+			body = body_of(name, value);
+		if (is_coded)
+			break;
+	}
+	body.state = body.state == BODY_AMBIGUOUS ? BODY_UNTIL_CLOSE : body.state;
+	body.is_lenient = true;
+	return body;
+}
+
 /* Whether some server could take this line for a request that names a host. */
 static bool is_request_line(struct http_span after_method)
 {
@@ -279,15 +305,20 @@ enum sniff_result sniff_http(const void *data, size_t len, struct host *host)
 	return !rest.len || *rest.at == '/' || is_url(rest) ? SNIFF_MALFORMED : SNIFF_FOREIGN;
 }
 
+bool http_is_hop_header(struct http_span name)
+{
+	return span_begins(name, "Proxy-") || span_is(name, "Connection") ||
+	       span_is(name, "Keep-Alive") || span_is(name, "HTTP2-Settings") ||
+	       span_is(name, "Upgrade");
+}
+
 /* Leaves out the hop-by-hop headers, and an empty Host, which the caller replaces. */
 static void copy_headers(struct http_span headers, bool keep_upgrade, struct buf *out)
 {
 	for (struct http_span line; take_line(&headers, &line);) {
 		struct http_span rest = line;
 		const struct http_span name = take_token(&rest);
-		if (span_begins(name, "Proxy-") || span_is(name, "Connection") ||
-		    span_is(name, "Keep-Alive") || span_is(name, "HTTP2-Settings") ||
-		    (span_is(name, "Upgrade") && !keep_upgrade) ||
+		if ((http_is_hop_header(name) && !(keep_upgrade && span_is(name, "Upgrade"))) ||
 		    (span_is(name, "Host") && span_is(span_trim(rest), ":")))
 			continue;
 		buf_add(out, line.at, line.len);

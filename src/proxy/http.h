@@ -1,4 +1,4 @@
-/* HTTP/1 heads and the framing of a request's body (RFC 9112). Pure. */
+/* HTTP/1 heads and the framing of a body (RFC 9112). Pure. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,6 +23,9 @@ enum http_body_state {
 	BODY_CHUNK_DATA,
 	BODY_CHUNK_DATA_CR,
 	BODY_CHUNK_DATA_LF,
+	BODY_CHUNK_EXTENSION,
+	BODY_TRAILER,
+	BODY_UNTIL_CLOSE,
 	BODY_LAST_CR,
 	BODY_LAST_LF,
 	BODY_AMBIGUOUS, /* servers could disagree on where it ends (request smuggling) */
@@ -31,6 +34,7 @@ enum http_body_state {
 struct http_body {
 	enum http_body_state state;
 	uint64_t left;
+	bool is_lenient; /* it is a response's, so chunks may have extensions and trailers */
 };
 
 struct http_request {
@@ -63,9 +67,23 @@ struct http_rewrite {
 	const char *credentials; /* for a proxy, in Base64; or NULL */
 };
 
+/* These two ignore the case of letters. */
+bool span_is(struct http_span span, const char *text);
+bool span_begins(struct http_span span, const char *prefix);
+/* Whether the header is about one connection, and so is not passed on. */
+bool http_is_hop_header(struct http_span name);
+/* Takes the next well-formed header off "headers". */
+bool http_next_header(struct http_span *headers, struct http_span *name, struct http_span *value);
+
 /* These two return 0, -EAGAIN while the head is incomplete, -EMSGSIZE or -EINVAL. */
 int http_parse_request(const void *data, size_t len, struct http_request *request);
 int http_parse_response(const void *data, size_t len, struct http_response *response);
+struct http_body http_response_body(const struct http_response *response, bool of_head);
+/*
+ * Appends the content of the first len bytes of a request's body. Returns what http_body_advance()
+ * does.
+ */
+ssize_t http_body_decode(struct http_body *body, const void *data, size_t len, struct buf *out);
 /* How many of the next len bytes belong to the body, or -EINVAL. */
 ssize_t http_body_advance(struct http_body *body, const void *data, size_t len);
 

@@ -1,5 +1,6 @@
 #include "proxy/lockdown.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/sockios.h>
 #include <sched.h>
@@ -27,15 +28,28 @@ static const char *const daemons[] = {
 static const char *const linked[] = { "/etc/resolv.conf", "/etc/hosts" };
 
 static const int common_calls[] = {
-	SCMP_SYS(recvmsg),     SCMP_SYS(sendmsg),
-	SCMP_SYS(setsockopt),  SCMP_SYS(bind),
-	SCMP_SYS(close),       SCMP_SYS(brk),
-	SCMP_SYS(mmap),	       SCMP_SYS(munmap),
-	SCMP_SYS(exit_group),  SCMP_SYS(restart_syscall),
+	SCMP_SYS(recvmsg),
+	SCMP_SYS(close),
+	SCMP_SYS(brk),
+	SCMP_SYS(mmap),
+	SCMP_SYS(munmap),
+	SCMP_SYS(exit_group),
+	SCMP_SYS(restart_syscall),
 	SCMP_SYS(sigaltstack),
 };
 
+static const int socket_calls[] = { SCMP_SYS(sendmsg), SCMP_SYS(setsockopt), SCMP_SYS(bind) };
+
 static const int netns_helper_calls[] = { SCMP_SYS(listen) };
+
+/* It can use the sockets that it is given and read files, but neither make a socket nor connect. */
+static const int gateway_calls[] = {
+	SCMP_SYS(epoll_wait),	 SCMP_SYS(epoll_pwait),	 SCMP_SYS(epoll_ctl), SCMP_SYS(recvfrom),
+	SCMP_SYS(shutdown),	 SCMP_SYS(read),	 SCMP_SYS(fstat),     SCMP_SYS(newfstatat),
+	SCMP_SYS(statx),	 SCMP_SYS(lseek),	 SCMP_SYS(getrandom), SCMP_SYS(getpid),
+	SCMP_SYS(clock_gettime), SCMP_SYS(gettimeofday), SCMP_SYS(futex),     SCMP_SYS(mremap),
+	SCMP_SYS(madvise),
+};
 
 static const int relay_calls[] = {
 	SCMP_SYS(splice),   SCMP_SYS(epoll_wait),  SCMP_SYS(epoll_pwait),   SCMP_SYS(epoll_ctl),
@@ -69,8 +83,9 @@ static const int resolver_calls[] = {
 	SCMP_SYS(getuid),   SCMP_SYS(geteuid), SCMP_SYS(getrandom),  SCMP_SYS(gettimeofday),
 };
 
-static void grant_reading(const struct ruleset *ruleset)
+static void grant_resolver(const struct ruleset *ruleset, const char *unused)
 {
+	(void)unused;
 	for (size_t i = 0; i < ARRAY_LEN(readable); i++)
 		(void)landlock_grant(ruleset, readable[i], FS_READ_FILE);
 	for (size_t i = 0; i < ARRAY_LEN(daemons); i++)
@@ -82,8 +97,15 @@ static void grant_reading(const struct ruleset *ruleset)
 	}
 }
 
+static void grant_folder(const struct ruleset *ruleset, const char *folder)
+{
+	if (folder)
+		(void)landlock_grant(ruleset, folder, FS_READ_FILE);
+}
+
 /* Gives up writing and executing any file, and signalling any other process. */
-static int restrict_files(bool may_read, uint64_t denied_net)
+static int restrict_files(void (*grant)(const struct ruleset *ruleset, const char *folder),
+			  const char *folder, uint64_t denied_net)
 {
 	const int abi = landlock_abi();
 	if (abi <= 0)
@@ -93,8 +115,7 @@ static int restrict_files(bool may_read, uint64_t denied_net)
 				denied_net, SCOPE_SIGNAL);
 	if (r < 0)
 		return r;
-	if (may_read)
-		grant_reading(&ruleset);
+	grant(&ruleset, folder);
 	r = landlock_enforce(&ruleset);
 	fd_close(&ruleset.fd);
 	return r;
@@ -114,9 +135,19 @@ static int allow_with(scmp_filter_ctx filter, int call, unsigned int argument, u
 				SCMP_CMP(argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value));
 }
 
+static int allow_sockets(scmp_filter_ctx filter)
+{
+	int r = allow_calls(filter, socket_calls, ARRAY_LEN(socket_calls));
+	if (r == 0)
+		r = allow_with(filter, SCMP_SYS(socket), 0, AF_INET);
+	return r < 0 ? r : allow_with(filter, SCMP_SYS(socket), 0, AF_INET6);
+}
+
 static int allow_proxy_calls(scmp_filter_ctx filter)
 {
-	int r = allow_calls(filter, relay_calls, ARRAY_LEN(relay_calls));
+	int r = allow_sockets(filter);
+	if (r == 0)
+		r = allow_calls(filter, relay_calls, ARRAY_LEN(relay_calls));
 	if (r == 0)
 		r = allow_calls(filter, thread_calls, ARRAY_LEN(thread_calls));
 	if (r == 0)
@@ -137,7 +168,24 @@ static int allow_proxy_calls(scmp_filter_ctx filter)
 
 static int allow_netns_helper_calls(scmp_filter_ctx filter)
 {
-	return allow_calls(filter, netns_helper_calls, ARRAY_LEN(netns_helper_calls));
+	const int r = allow_sockets(filter);
+	return r < 0 ? r : allow_calls(filter, netns_helper_calls, ARRAY_LEN(netns_helper_calls));
+}
+
+/* A send with TCP's fast open would connect a socket anew. */
+static int allow_gateway_calls(scmp_filter_ctx filter)
+{
+	int r = allow_calls(filter, gateway_calls, ARRAY_LEN(gateway_calls));
+	if (r == 0)
+		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(sendto), 1,
+				     SCMP_A3(SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, 0));
+	if (r == 0)
+		r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(sendmsg), 1,
+				     SCMP_A2(SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, 0));
+	return r < 0 ? r
+		     : seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(openat), 1,
+					SCMP_A2(SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC,
+						O_RDONLY));
 }
 
 /* Other calls fail with ENOSYS and do not kill, so that libc and its modules can fall back. */
@@ -147,10 +195,6 @@ static int restrict_calls(int (*allow_own)(scmp_filter_ctx filter), bool lenient
 	if (!filter)
 		return lenient ? 0 : -ENOSYS;
 	int r = allow_calls(filter, common_calls, ARRAY_LEN(common_calls));
-	if (r == 0)
-		r = allow_with(filter, SCMP_SYS(socket), 0, AF_INET);
-	if (r == 0)
-		r = allow_with(filter, SCMP_SYS(socket), 0, AF_INET6);
 	if (r == 0)
 		r = allow_own(filter);
 	if (r == 0)
@@ -163,7 +207,7 @@ int lockdown_proxy(bool lenient)
 {
 	int r = caps_drop(CAPS_KEEP_NONE);
 	if (r == 0)
-		r = restrict_files(true, NET_BIND_TCP);
+		r = restrict_files(grant_resolver, NULL, NET_BIND_TCP);
 	return r < 0 ? r : restrict_calls(allow_proxy_calls, lenient);
 }
 
@@ -171,6 +215,14 @@ int lockdown_netns_helper(bool lenient)
 {
 	int r = caps_drop(CAP_NET_BIND_SERVICE);
 	if (r == 0)
-		r = restrict_files(false, NET_CONNECT_TCP);
+		r = restrict_files(grant_folder, NULL, NET_CONNECT_TCP);
 	return r < 0 ? r : restrict_calls(allow_netns_helper_calls, lenient);
+}
+
+int lockdown_gateway(const char *folder, bool lenient)
+{
+	int r = caps_drop(CAPS_KEEP_NONE);
+	if (r == 0)
+		r = restrict_files(grant_folder, folder, NET_BIND_TCP | NET_CONNECT_TCP);
+	return r < 0 ? r : restrict_calls(allow_gateway_calls, lenient);
 }

@@ -1,7 +1,13 @@
 #include "proxy/loop.h"
 
+#include <sys/resource.h>
+
 #include "base/cleanup.h"
 #include "base/clock.h"
+
+enum {
+	WANTED_FDS = 16384
+};
 
 int loop_open(struct loop *loop)
 {
@@ -49,14 +55,19 @@ void loop_again(const struct loop *loop, int fd)
 		(void)change_watch(loop, EPOLL_CTL_MOD, fd);
 }
 
+void loop_forget(struct loop *loop, int fd)
+{
+	if (fd >= 0 && (size_t)fd < loop->watches.len &&
+	    loop->watches.items[fd].kind != WATCH_NONE) {
+		(void)change_watch(loop, EPOLL_CTL_DEL, fd);
+		loop->watches.items[fd].kind = WATCH_NONE;
+	}
+}
+
 void loop_close(struct loop *loop, int *fd)
 {
 	/* epoll forgets a socket only with its last copy, and the launcher has copies of some. */
-	if (*fd >= 0 && (size_t)*fd < loop->watches.len &&
-	    loop->watches.items[*fd].kind != WATCH_NONE) {
-		(void)change_watch(loop, EPOLL_CTL_DEL, *fd);
-		loop->watches.items[*fd].kind = WATCH_NONE;
-	}
+	loop_forget(loop, *fd);
 	fd_close(fd);
 }
 
@@ -80,4 +91,13 @@ bool loop_next(struct loop *loop, struct loop_event *event)
 			return true;
 	}
 	return false;
+}
+
+size_t loop_raise_fd_limit(void)
+{
+	struct rlimit limit = { 0 };
+	(void)getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max < WANTED_FDS ? limit.rlim_max : WANTED_FDS;
+	(void)setrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur;
 }

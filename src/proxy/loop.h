@@ -1,6 +1,6 @@
 /*
- * The proxy's epoll loop. Every file descriptor is edge-triggered, so whoever handles an event must
- * work until EAGAIN, or call loop_again().
+ * The epoll loop of the proxy and of the gateway. Every file descriptor is edge-triggered, so
+ * whoever handles an event must work until EAGAIN, or call loop_again().
  */
 #pragma once
 
@@ -21,6 +21,8 @@ enum watch_kind {
 	WATCH_EVENTS,
 	WATCH_CONTROL,
 	WATCH_NETNS_HELPER,
+	WATCH_HANDOVER, /* the socket between the proxy and the gateway */
+	WATCH_SOURCE,	/* in the gateway, a socket on which credentials arrive */
 };
 
 enum {
@@ -54,12 +56,17 @@ int loop_open(struct loop *loop);
 int loop_add(struct loop *loop, int fd, enum watch_kind kind, void *owner);
 /* Reports fd again after the next wait. A handler that stops early to be fair calls this. */
 void loop_again(const struct loop *loop, int fd);
+/* Stops watching fd, and drops its pending events. */
+void loop_forget(struct loop *loop, int fd);
 /* Closes *fd, watched or not, and sets it to -1. Its pending events are dropped. */
 void loop_close(struct loop *loop, int *fd);
 /* Waits for events until until_ms, or without limit if that is 0. Returns whether any came. */
 bool loop_wait(struct loop *loop, int64_t until_ms);
 /* Takes the next event of the last wait. Returns false when there is none left. */
 bool loop_next(struct loop *loop, struct loop_event *event);
+
+/* Makes room for many connections. Returns the new limit on file descriptors. */
+size_t loop_raise_fd_limit(void);
 
 /* The earlier of two times, where 0 means never. */
 static inline int64_t loop_earlier(int64_t a_ms, int64_t b_ms)

@@ -1,6 +1,7 @@
 #include "proxy/permit.h"
 
 #include "base/cleanup.h"
+#include "proxy/decide_request.h"
 #include "proxy/listeners.h"
 
 static struct host_decision decide(const struct connection *connection, const struct host *host)
@@ -74,8 +75,43 @@ void permit_host(struct connection *connection)
 		permit_deny(connection, &decided, NULL);
 }
 
+/* A rule of [requests] that would apply to a host, if the gateway read the connection; or NULL. */
+static const struct rule *unapplied_rule(const struct connection *connection,
+					 const struct host *host)
+{
+	const struct policy *policy = connection->proxy->policy;
+	return !connection->is_opened && host_has_request_rules(policy, host)
+		       ? host_opening_rule(policy, host)
+		       : NULL;
+}
+
+static void deny_by_rule(struct connection *connection, const struct host *host,
+			 const struct rule *rule, const char *reason)
+{
+	const struct host_decision decided = { .decision = { .cause = CAUSE_DENIED, .rule = rule },
+					       .host = *host };
+	permit_deny(connection, &decided, reason);
+}
+
+bool permit_ssh(struct connection *connection)
+{
+	const struct rule *rule = rule_against_ssh(connection->proxy->policy, &connection->host);
+	connection->is_ssh = true;
+	if (rule)
+		deny_by_rule(connection, &connection->host, rule, PUSH_RULES_NEED_HTTP);
+	return !rule;
+}
+
 bool permit_claim(struct connection *connection)
 {
+	const struct rule *unapplied = unapplied_rule(connection, &connection->claimed);
+	if (unapplied) {
+		auto_free char *reason =
+			str_format("it has [requests] rules, and was named in a request to %s",
+				   connection->host.name);
+		deny_by_rule(connection, &connection->claimed, unapplied, reason);
+		return false;
+	}
 	struct host_decision decided = decide(connection, &connection->claimed);
 	/* A person who agreed to this would open the host's port, though no client has tried it. */
 	decided.decision.askable &= !host_is_loopback(&decided.host);
@@ -145,6 +181,12 @@ static bool is_still_allowed(const struct connection *connection)
 {
 	if (is_forwarding(connection))
 		return may_forward(connection);
+	if (connection->state > STATE_ROUTE &&
+	    (unapplied_rule(connection, &connection->host) ||
+	     (*connection->claimed.name && unapplied_rule(connection, &connection->claimed)) ||
+	     (connection->is_ssh &&
+	      rule_against_ssh(connection->proxy->policy, &connection->host))))
+		return false;
 	return is_host_allowed(connection, &connection->host,
 			       connection->host_approved || connection->state == STATE_DECIDE) &&
 	       is_address_allowed(connection) &&

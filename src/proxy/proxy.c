@@ -13,6 +13,7 @@
  *	proxy				the event loop and the control socket
  *	connections, closed_ports	accepting clients, and the table of a connection's states
  *	relay, route, name_server	the steps of those states
+ *	opened				lending a connection to the gateway
  *	inspect				finding the host that a client's bytes name
  *	permit, http_forward		enforcing the decision; rewriting plain HTTP
  *	connection, listeners		the state that the steps work on
@@ -39,7 +40,6 @@
 enum {
 	MAX_CONNECTIONS = 4096,
 	MAX_LISTENERS = 2048,
-	WANTED_FDS = 16384,
 	SPARE_FDS = 128, /* for pipes, lookups and parallel attempts to connect */
 	CATCH_UP_TURNS = 64,
 	FINAL_FLUSH_MS = 2000,
@@ -49,6 +49,20 @@ static void receive_answers(struct proxy *proxy)
 {
 	for (struct answer answer; answer_receive(proxy->events.fd, &answer) == 0;)
 		connections_answer(proxy, answer.question, answer.yes);
+}
+
+/* Without the gateway, connections to opened hosts would hang, so the proxy ends with it. */
+static void receive_handbacks(struct proxy *proxy)
+{
+	struct handback back;
+	ssize_t len;
+	while ((len = message_receive(proxy->gateway_fd, &back, sizeof(back), NULL,
+				      MSG_DONTWAIT)) == sizeof(back))
+		connections_take_back(proxy, &back);
+	if (len == -EAGAIN)
+		return;
+	event_queue_flush(&proxy->events);
+	_exit(ECHILD);
 }
 
 static void dispatch(struct proxy *proxy, const struct loop_event *event)
@@ -80,7 +94,11 @@ static void dispatch(struct proxy *proxy, const struct loop_event *event)
 	case WATCH_CONTROL: /* Some messages run the loop themselves, so they wait for its end. */
 		proxy->has_control_message = true;
 		break;
+	case WATCH_HANDOVER:
+		receive_handbacks(proxy);
+		break;
 	case WATCH_NETNS_HELPER: /* It has died. */
+	case WATCH_SOURCE:
 	case WATCH_NONE:
 		event_queue_flush(&proxy->events);
 		_exit(ECHILD);
@@ -103,17 +121,7 @@ static void catch_up(struct proxy *proxy)
 		continue;
 }
 
-/* Returns the new limit on file descriptors. */
-static size_t raise_fd_limit(void)
-{
-	struct rlimit limit = { 0 };
-	(void)getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max < WANTED_FDS ? limit.rlim_max : WANTED_FDS;
-	(void)setrlimit(RLIMIT_NOFILE, &limit);
-	return limit.rlim_cur;
-}
-
-/* Divides that limit between listeners and connections. A connection takes two descriptors. */
+/* Divides the descriptors between listeners and connections. A connection takes two descriptors. */
 static void share_descriptors(struct proxy *proxy)
 {
 	const size_t fixed = SPARE_FDS + proxy->initial_listeners.len;
@@ -153,6 +161,11 @@ static int handle_control_message(struct proxy *proxy, struct channel *control)
 	case CONTROL_CONFIGURE:
 		r = configure(proxy, control);
 		break;
+	case CONTROL_GATEWAY:
+		proxy->gateway_fd = control->fds.len ? control->fds.fds[--control->fds.len] : -1;
+		return proxy->gateway_fd < 0
+			       ? -EPROTO
+			       : loop_add(&proxy->loop, proxy->gateway_fd, WATCH_HANDOVER, NULL);
 	case CONTROL_CLOSE_BARE:
 		listeners_close_bare(proxy);
 		break;
@@ -241,7 +254,7 @@ static int start(struct proxy *proxy, struct channel *control)
 /* spawn_self() blocked every signal. They stay so, since the terminal's are for the command. */
 int proxy_main(void)
 {
-	struct proxy proxy = { .max_fds = raise_fd_limit() };
+	struct proxy proxy = { .max_fds = loop_raise_fd_limit(), .gateway_fd = -1 };
 	struct channel control = channel_of(SPAWN_CONTROL_FD, CHANNEL_SERVER, control_rules);
 	(void)prctl(PR_SET_NAME, "cordon-proxy");
 	/* A core file would hold the upstream's password. */

@@ -45,6 +45,8 @@ struct proxy {
 	size_t connection_count;
 	size_t max_connections;
 	uint32_t last_question;
+	int gateway_fd; /* see handover.h; -1 until a policy opens a host */
+	uint64_t last_handover;
 	int64_t timer_ms; /* no connection's timer expires before this; 0 if none has a timer */
 
 	bool has_control_message;

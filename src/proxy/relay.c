@@ -6,7 +6,6 @@
 #include "proxy/inspect.h"
 
 enum {
-	CLOSE_TIMEOUT_MS = 30000,
 	CLOSE_POLL_MS = 10, /* no event tells that a socket has sent everything, so we poll */
 };
 
@@ -26,6 +25,10 @@ void relay_begin(struct connection *connection)
 		connection->owes_reply = false;
 	}
 	connection->connected = true;
+	if (connection->is_opened) {
+		connection_enter(connection, STATE_HAND_OVER, REQUEST_TIMEOUT_MS);
+		return;
+	}
 	if (needs_sniffing(connection))
 		connection->to_server_mode = RELAY_SNIFF;
 	else

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "proxy/decide_request.h"
 #include "proxy/permit.h"
 
 enum {
@@ -69,7 +70,8 @@ static void use_upstream(struct connection *connection, const struct upstream *u
 	}
 	connection->upstream = upstream->host;
 	connection->credentials = upstream->credentials ? str_copy(upstream->credentials) : NULL;
-	if (connection->kind == CONNECTION_DIRECT && connection->host.port == HTTP_PORT)
+	if (connection->kind == CONNECTION_DIRECT && connection->host.port == HTTP_PORT &&
+	    !connection->is_opened)
 		connection_enter(connection, STATE_PEEK, PEEK_TIMEOUT_MS);
 	else
 		connection_enter(connection, STATE_RESOLVE, DIAL_TIMEOUT_MS);
@@ -89,6 +91,7 @@ void route_choose(struct connection *connection)
 			connection_reset(connection);
 		return;
 	}
+	connection->is_opened = host_opening_rule(connection->proxy->policy, &connection->host);
 	const struct upstream *upstream = upstream_of(connection);
 	if (upstream)
 		use_upstream(connection, upstream);
@@ -165,7 +168,8 @@ void route_dial(struct connection *connection)
 	/* A review during the dial could not yet know which address would answer. */
 	if (connection->policy_changed && !permit_review(connection))
 		return;
-	if (connection->upstream.port && (!connection->is_plain_http || connection->is_websocket))
+	if (connection->upstream.port &&
+	    (!connection->is_plain_http || connection->is_websocket || connection->is_opened))
 		request_tunnel(connection);
 	else
 		connection_enter(connection, STATE_CONNECTED, 0);

@@ -86,7 +86,7 @@ static bool is_made_in_place(const struct spec_mount *mount)
 	return mount->kind == MOUNT_SYMLINK ||
 	       (mount->in_own_folder &&
 		(mount->parent->kind == MOUNT_EMPTY || mount->parent->is_scratch) &&
-		(mount->kind == MOUNT_EMPTY || mount->kind == MOUNT_TEXT));
+		(mount->kind == MOUNT_EMPTY || (mount->kind == MOUNT_TEXT && !mount->source)));
 }
 
 static int copy_from_host(const char *path, uint64_t attributes)
@@ -120,6 +120,8 @@ static int fetch(const struct builder *builder, const struct spec_mount *mount)
 	case MOUNT_STORED: /* if the state folder is not writable, fill() keeps this in memory */
 		(void)keep(tree_fd, copy_from_state(mount->source));
 		return 0;
+	case MOUNT_TEXT:
+		return mount->source ? keep(tree_fd, copy_from_host(mount->source, READ_ONLY)) : 0;
 	case MOUNT_PROC:
 		return keep(tree_fd, mount_create("proc", none, UNPRIVILEGED | MOUNT_ATTR_NOEXEC));
 	case MOUNT_PTS:
@@ -206,7 +208,7 @@ static int fill(const struct builder *builder, const struct spec_mount *mount)
 		r = scratch_file(builder->scratch_fd, name.text, 0600, &mount->text);
 		return r < 0 ? r : keep(tree_fd, mount_copy(builder->scratch_fd, name.text, 0));
 	case MOUNT_TEXT:
-		return fill_text(builder, mount, name.text);
+		return mount->source ? 0 : fill_text(builder, mount, name.text);
 	case MOUNT_EMPTY:
 		return keep(folder_fd, scratch_folder(builder->scratch_fd, name.text, 0755));
 	case MOUNT_MASK:

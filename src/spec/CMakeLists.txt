@@ -2,6 +2,7 @@ cordon_part(spec
   arena.c
   builtin.c
   channel.c
+  credential.c
   decide.c
   decide_link.c
   event.c

@@ -2,7 +2,7 @@
  * The event socket, between the guard or the proxy and the launcher. These messages may cross it:
  *
  *	from		message			when
- *	guard, proxy	one or more events	at any time
+ *	guard, proxy	one or more events	at any time; the gateway shares the proxy's socket
  *	launcher	one struct answer	after an EVENT_QUESTION with its id
  *
  * A path or host name in an event is the command's choice, and must be escaped before it is shown.
@@ -24,6 +24,8 @@ enum event_kind {
 	EVENT_CONNECT,	/* target, port, sent, received */
 	EVENT_DENY,	/* op, target, port, rule, reason, remedy */
 	EVENT_NOTE,	/* reason: a line for the agent, such as a host that is down */
+	EVENT_REQUEST,	/* op is the method, target the host, to the path, id the status, and rule
+			   the credential */
 	EVENT_QUESTION, /* as EVENT_DENY, with id; the sender holds the access until the answer */
 	/* The launcher logs these two itself. They never come over the socket. */
 	EVENT_APPROVAL, /* op, target, port; reason is the answer, rule who gave it */

@@ -28,6 +28,15 @@ static const struct {
 	[KEY_PROXY_ENV] = { "network", "proxy-env" },
 	[KEY_PUBLISH] = { "network", "publish" },
 	[KEY_UNIX_SOCKET] = { "network", "unix-socket" },
+	[KEY_CREDENTIAL_HOSTS] = { "credential", "hosts" },
+	[KEY_CREDENTIAL_VARIABLE] = { "credential", "variable" },
+	[KEY_CREDENTIAL_COMMAND] = { "credential", "command" },
+	[KEY_CREDENTIAL_FILE] = { "credential", "file" },
+	[KEY_CREDENTIAL_HEADER] = { "credential", "header" },
+	[KEY_CREDENTIAL_USER] = { "credential", "user" },
+	[KEY_REQUEST_ALLOW] = { "requests", "allow" },
+	[KEY_REQUEST_DENY] = { "requests", "deny" },
+	[KEY_REQUEST_PUSH] = { "requests", "push" },
 	[KEY_KEEP] = { "environment", "keep" },
 	[KEY_UNSET] = { "environment", "unset" },
 	[KEY_SET] = { "environment", "set" },
@@ -85,6 +94,9 @@ static const struct {
 	[KEY_SECRET_VALUE] = { "builtin", "secret-value" },
 	[KEY_REGISTRY_OF] = { "builtin", "registry-of" },
 	[KEY_CAUTION] = { "builtin", "caution" },
+	[KEY_LOGIN_OF] = { "builtin", "login-of" },
+	[KEY_PLACEHOLDER] = { "builtin", "placeholder" },
+	[KEY_AUTHORITY] = { "builtin", "authority" },
 };
 
 const char *key_section(enum key key)

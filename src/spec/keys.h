@@ -31,6 +31,17 @@ enum key {
 	KEY_PROXY_ENV,
 	KEY_PUBLISH,
 	KEY_UNIX_SOCKET, /* has a pattern, unless it is "@name" in the abstract namespace */
+	/* [credential NAME]: these rules have a name */
+	KEY_CREDENTIAL_HOSTS,
+	KEY_CREDENTIAL_VARIABLE,
+	KEY_CREDENTIAL_COMMAND,
+	KEY_CREDENTIAL_FILE,
+	KEY_CREDENTIAL_HEADER,
+	KEY_CREDENTIAL_USER,
+	/* [requests] */
+	KEY_REQUEST_ALLOW,
+	KEY_REQUEST_DENY,
+	KEY_REQUEST_PUSH,
 	/* [environment] */
 	KEY_KEEP,
 	KEY_UNSET,
@@ -96,8 +107,28 @@ enum key {
 	KEY_SECRET_VALUE, /* the shape of a token, whatever the variable is called */
 	KEY_REGISTRY_OF,  /* a tool whose registry is allowed; launcher/cli/registry.h asks it */
 	KEY_CAUTION,	  /* what a preset says about the way that it opens */
+	KEY_LOGIN_OF,	  /* a tool whose logins become credentials; see profile/npm_login.h */
+	/* The plan adds these two for the gateway. No profile has them. */
+	KEY_PLACEHOLDER, /* what stands for the credential of the rule's name */
+	KEY_AUTHORITY,	 /* the folder of gateway/authority.h */
 	KEY_COUNT,
 };
+
+static inline bool key_is_of_credential(enum key key)
+{
+	return key >= KEY_CREDENTIAL_HOSTS && key <= KEY_CREDENTIAL_USER;
+}
+
+static inline bool key_is_of_requests(enum key key)
+{
+	return key >= KEY_REQUEST_ALLOW && key <= KEY_REQUEST_PUSH;
+}
+
+/* Whether a rule of this key has the gateway read the connections to its host. */
+static inline bool key_opens_host(enum key key)
+{
+	return key == KEY_CREDENTIAL_HOSTS || key_is_of_requests(key);
+}
 
 /* Whether a rule of this key has a filtered copy served in place of its file. */
 static inline bool key_serves_copy(enum key key)

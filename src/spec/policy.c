@@ -43,3 +43,19 @@ char *rule_origin(const struct policy *policy, const struct rule *rule)
 	const char *file = in_root ? path_relative(rule->file, root) : rule->file;
 	return rule->line ? str_format("%s:%u", file, rule->line) : str_copy(file);
 }
+
+struct section_text rule_section(const struct rule *rule)
+{
+	struct section_text section;
+	(void)snprintf(section.text, sizeof(section.text), "%s%s%s", key_section(rule->key),
+		       rule->name ? " " : "", rule->name ? rule->name : "");
+	return section;
+}
+
+const struct rule *policy_opening_rule(const struct policy *policy)
+{
+	for (enum key key = KEY_CREDENTIAL_HOSTS; key <= KEY_REQUEST_PUSH; key++)
+		if (key_opens_host(key) && policy->rules[key].len)
+			return policy->rules[key].items[0];
+	return NULL;
+}

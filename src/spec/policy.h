@@ -36,12 +36,17 @@ struct rule {
 	char *value;	      /* as written, less quotes */
 	char *file;	      /* "default.ini", a path, or the option's name */
 	uint32_t line;
-	uint64_t number;	/* a limit, or the place of a word among its key's choices */
+	char *name; /* of its [credential NAME] section; else NULL */
+	/*
+	 * A limit, or the place of a word among its key's choices. In [requests], it is the same
+	 * for the rules of one profile and its includes.
+	 */
+	uint64_t number;
 	char *purpose;		/* the trailing comment, or NULL */
 	struct pattern pattern; /* base is NULL unless the key takes paths */
-	char *address;		/* resolve: the pinned address, canonical */
-	const struct host
-		*host; /* allow, deny, resolve, and publish with just its ports; else NULL */
+	/* resolve: the pinned address. A credential from .npmrc: its setting there. */
+	char *address;
+	const struct host *host; /* NULL unless the key takes hosts; publish has just its ports */
 };
 
 struct rules VEC(struct rule *);
@@ -141,5 +146,18 @@ struct policy {
 void policy_free(struct policy *policy);
 void places_free(struct places *places);
 
+static inline bool rule_uses_login(const struct rule *rule)
+{
+	return key_is_of_credential(rule->key) || rule->key == KEY_LOGIN_OF;
+}
+
+struct section_text {
+	char text[64];
+};
+
+/* "network" or "credential forge". */
+struct section_text rule_section(const struct rule *rule);
+/* The first rule that has the gateway read a host's connections, or NULL. */
+const struct rule *policy_opening_rule(const struct policy *policy);
 /* "default.ini:41" or "--write", to free. A file in the root is named relative to it. */
 char *rule_origin(const struct policy *policy, const struct rule *rule);

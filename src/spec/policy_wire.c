@@ -81,6 +81,11 @@ static char *usual_file(const struct policy *policy, enum key key)
 	return policy->rules[key].len ? policy->rules[key].items[0]->file : NULL;
 }
 
+static bool has_name(enum key key)
+{
+	return key_is_of_credential(key) || key == KEY_PLACEHOLDER;
+}
+
 /* default.ini's comments are left out, to keep the spec short. */
 static void write_as_written(const struct policy *policy, const struct rule *rule, struct buf *out)
 {
@@ -94,6 +99,10 @@ static void write_as_written(const struct policy *policy, const struct rule *rul
 	buf_add_cstr(out, has_usual_file ? "" : rule->file);
 	buf_add_cstr(out, rule->layer == LAYER_DEFAULT ? NULL : rule->purpose);
 	buf_add_cstr(out, rule->value);
+	if (has_name(rule->key))
+		buf_add_cstr(out, rule->name);
+	if (key_is_of_requests(rule->key))
+		buf_add_number(out, rule->number, sizeof(uint32_t));
 }
 
 /* Most rules are default.ini's paths in the home folder. "~" stands for such a path. */
@@ -164,6 +173,10 @@ static struct rule read_as_written(struct reader *reader, enum key key, struct p
 	rule.file = *file || !usual ? arena_copy(arena, file) : usual;
 	rule.purpose = read_optional(reader, arena);
 	rule.value = arena_copy(arena, reader_cstr(reader));
+	if (has_name(key))
+		rule.name = arena_copy(arena, reader_cstr(reader));
+	if (key_is_of_requests(key))
+		rule.number = reader_u32(reader);
 	return rule;
 }
 
@@ -175,7 +188,8 @@ static void read_rule(struct reader *reader, enum key key, struct policy *policy
 	rule.pattern.glob = read_optional(reader, arena);
 	rule.pattern.dir_only = reader_bool(reader);
 	rule.address = read_optional(reader, arena);
-	if (key == KEY_ALLOW || key == KEY_DENY || key == KEY_RESOLVE || key == KEY_PUBLISH)
+	if (key == KEY_ALLOW || key == KEY_DENY || key == KEY_RESOLVE || key == KEY_PUBLISH ||
+	    key_opens_host(key))
 		rule.host = read_host(reader, arena);
 	if ((rule.pattern.base ? *rule.pattern.base != '/' : needs_pattern(key)) ||
 	    (key == KEY_RESOLVE && !rule.address))

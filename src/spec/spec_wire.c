@@ -189,8 +189,9 @@ static void read_run(struct reader *reader, struct spec_run *run)
 
 static bool init_needs(enum key key)
 {
-	/* An upstream proxy, an approver's command and an assignment can each hold a secret. */
-	const bool may_be_secret = key == KEY_UPSTREAM || key == KEY_COMMAND || key == KEY_SET;
+	/* An upstream proxy, a program's arguments and an assignment can each hold a secret. */
+	const bool may_be_secret = key == KEY_UPSTREAM || key == KEY_COMMAND || key == KEY_SET ||
+				   key == KEY_CREDENTIAL_COMMAND;
 	return !may_be_secret && !key_judges_variables(key);
 }
 

@@ -18,7 +18,7 @@ import harness
 import report
 from bench import Bench, Result
 
-DEFAULT_PARTS = ["startup", "files", "network", "undo"]
+DEFAULT_PARTS = ["startup", "files", "network", "credentials", "undo"]
 PARTS = [*DEFAULT_PARTS, "scale"]
 PAGE = Path(__file__).parents[2] / "docs/performance.md"
 

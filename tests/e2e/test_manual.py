@@ -49,7 +49,8 @@ def keys():
 
 
 def settable_keys():
-    return sorted(set(keys()) - {"managed.lock"})
+    named = {key.replace("credential.", "credential.NAME.") for key in keys()}
+    return sorted(named - {"managed.lock"})
 
 
 def presets():

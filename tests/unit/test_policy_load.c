@@ -27,6 +27,12 @@ static const char *const widening[] = {
 	"network.proxy-env=yes",
 	"network.publish=80",
 	"network.unix-socket=/a",
+	"credential.hosts=a.test",
+	"credential.variable=A",
+	"credential.command=a",
+	"credential.file=/a",
+	"credential.header=A",
+	"credential.user=a",
 	"environment.keep=A",
 	"environment.set=A=b",
 	"environment.dotenv=A",
@@ -53,7 +59,9 @@ static enum key put_setting(const char *path, const char *setting)
 	enum key key;
 	struct error err;
 	assert_int_equal(key_find_dotted(dotted, &key, &err), 0);
-	auto_free char *text = str_format("[%s]\n%s\n", key_section(key), strchr(setting, '.') + 1);
+	auto_free char *text =
+		str_format("[%s%s]\n%s\n", key_section(key),
+			   key_is_of_credential(key) ? " name" : "", strchr(setting, '.') + 1);
 	put(path, text);
 	return key;
 }
@@ -102,7 +110,9 @@ static void each_key_can_be_locked(void **state)
 		auto_policy struct policy *policy = load("");
 		if (policy->withheld.len != 1 || policy->warnings.len != 1)
 			fail_msg("%s was applied", widening[i]);
-		assert_refused(widening[i], "is locked by");
+		const char *rest = str_after(widening[i], "credential.");
+		auto_free char *named = rest ? str_format("credential.name.%s", rest) : NULL;
+		assert_refused(named ? named : widening[i], "is locked by");
 	}
 }
 
@@ -258,7 +268,8 @@ static void the_manual_has_every_key_and_preset(void **state)
 	auto_buf struct buf page = { 0 };
 	assert_int_equal(file_read(AT_FDCWD, SOURCE_DIR "/man/cordon.ini.5", 1 << 20, &page), 0);
 	for (enum key key = 0; key < KEY_MASK; key++) {
-		auto_free char *heading = str_format(".Ss [%s]\n", key_section(key));
+		auto_free char *heading = str_format(".Ss [%s%s]\n", key_section(key),
+						     key_is_of_credential(key) ? " name" : "");
 		auto_free char *item = str_format(".It Ic %s No = ", key_name(key));
 		const char *section = find(buf_str(&page), heading);
 		const char *found = find(section, item);

@@ -3,19 +3,30 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "launcher/profile/spelling.h"
+#include "launcher/profile/source.h"
 #include "proxy/decide_host.h"
 
-/* A preset's rule was granted by the line that includes the preset. */
-static bool is_still_granted(const struct grants *stored, const struct rule *rule)
+static bool preset_reads(const struct policy *policy, const char *name, const char *file)
+{
+	struct profile_source source;
+	bool found = false;
+	(void)source_read_preset(policy, name, &source);
+	vec_foreach(rule, &source.rules)
+		found |= str_equal((*rule)->file, file);
+	source_free_preset(&source);
+	return found;
+}
+
+/* A preset's rule was granted by the line that includes the preset, or one that includes it. */
+static bool is_still_granted(const struct policy *policy, const struct grants *stored,
+			     const struct rule *rule)
 {
 	if (grants_have(stored, rule->key, rule->value))
 		return true;
 	if (!rule->preset)
 		return false;
-	auto_free char *preset = str_copy_n(rule->file, strcspn(rule->file, "."));
 	vec_foreach(grant, stored)
-		if (grant->key == KEY_INCLUDE && spelling_same(grant->value, preset))
+		if (grant->key == KEY_INCLUDE && preset_reads(policy, grant->value, rule->file))
 			return true;
 	return false;
 }
@@ -33,7 +44,7 @@ static bool path_still_granted(const struct policy *policy, const struct grants 
 			    !pattern_covers(&rule->pattern, question->target,
 					    question->flags & EVENT_IS_DIR))
 				continue;
-			if (!is_still_granted(stored, rule))
+			if (!is_still_granted(policy, stored, rule))
 				return false;
 			any = true;
 		}
@@ -49,7 +60,7 @@ static bool launch_grant_remains(const struct policy *policy, const struct grant
 		return path_still_granted(policy, stored, question);
 	const struct decision decision =
 		decide_host(policy, NULL, question->target, question->port).decision;
-	return decision.allowed && decision.rule && is_still_granted(stored, decision.rule);
+	return decision.allowed && decision.rule && is_still_granted(policy, stored, decision.rule);
 }
 
 /* A rule that the user wrote covers a folder's content. A stored answer covers only its path. */
@@ -61,7 +72,7 @@ static bool tool_rule_covers(const struct policy *policy, const struct grants *s
 		if (rule->layer != LAYER_GRANT
 			    ? pattern_covers(&rule->pattern, question->target, is_dir)
 			    : pattern_matches(&rule->pattern, question->target, is_dir) &&
-				      is_still_granted(stored, rule))
+				      is_still_granted(policy, stored, rule))
 			return true;
 	}
 	return false;

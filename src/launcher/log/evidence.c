@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launcher/log/login_remedy.h"
 #include "launcher/log/mentions.h"
 #include "launcher/log/removed_variables.h"
 #include "launcher/log/shell_words.h"
@@ -76,18 +77,21 @@ static void examine_mask(const struct evidence *evidence, const char *path)
 	const bool is_filtered = is_served && key_serves_copy(decision.rule->key);
 	if (is_filtered ? needed_no_login(evidence) : !is_served && was_only_listed(evidence, path))
 		return;
+	const struct login_remedy login = login_remedy_for_file(evidence, path);
+	if (login.is_in_force)
+		return;
 	auto_free char *rule = rule_origin(plan->policy, decision.rule);
 	auto_free char *source = rule_source(plan->policy, decision.rule);
 	auto_free char *reason = is_filtered
 					 ? str_format("its credentials are left out by %s", source)
 					 : decision_reason(plan->policy, &decision);
 	auto_free char *remedy = decision_path_remedy(plan->policy, &query, &decision);
-	const char *agent = agent_remedy(plan, path);
+	const char *preset = login.rule ? login.rule : agent_remedy(plan, path);
 	report(evidence, (struct event){ .op = "read",
 					 .target = path,
 					 .rule = rule,
 					 .reason = reason,
-					 .remedy = agent ? agent : remedy });
+					 .remedy = preset ? preset : remedy });
 }
 
 /* The host's listener on a published port is cordon's own. */
@@ -241,4 +245,5 @@ void evidence_examine(const struct evidence *evidence)
 	if (layers->seccomp && !layers->guard && evidence->status == 128 + SIGSYS)
 		report_foreign(evidence);
 	removed_variables_report(evidence);
+	login_remedy_note(evidence);
 }

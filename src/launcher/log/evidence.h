@@ -16,7 +16,8 @@ struct evidence {
 	const char *command;
 	int status; /* as a shell sees it */
 	const struct buf *traces;
-	bool reached_host; /* the command had a connection to an allowed host */
+	bool reached_host;  /* the command had a connection to an allowed host */
+	bool reached_forge; /* that host was LOGIN_FORGE */
 	struct recorder *recorder;
 };
 

@@ -32,8 +32,9 @@ static bool names_registry(const struct policy *policy, struct rule *rule,
 }
 
 /*
- * A preset that makes paths writable is for running a whole agent, and is no remedy. Of a preset's
- * hosts only the first line counts, since the later ones, such as a file store, serve others too.
+ * A preset that makes paths writable, as those for agents do, or that brings a login, is far more
+ * than a remedy. Of a preset's hosts only the first line counts, since the later ones, such as a
+ * file store, serve others too.
  */
 static bool covers(const struct policy *policy, const struct rules *rules,
 		   const struct event *denial, const char *self)
@@ -42,7 +43,7 @@ static bool covers(const struct policy *policy, const struct rules *rules,
 	bool found = false;
 	vec_foreach(slot, rules) {
 		struct rule *rule = *slot;
-		if (rule->key == KEY_WRITE || policy->locked[rule->key])
+		if (rule->key == KEY_WRITE || rule_uses_login(rule) || policy->locked[rule->key])
 			return false;
 		if (rule->key == KEY_ALLOW && (!first_line || rule->line == first_line)) {
 			first_line = rule->line;
@@ -60,18 +61,10 @@ static bool covers(const struct policy *policy, const struct rules *rules,
 static bool preset_covers(const struct policy *policy, const struct preset *preset,
 			  const struct event *denial, const char *self)
 {
-	struct policy *owner = mem_zeroed(1, sizeof(*owner));
-	owner->places = policy->places;
-	struct profile_source source = { .policy = owner,
-					 .environment = environ,
-					 .layer = LAYER_GRANT,
-					 .dir = policy->places.root };
-	struct error err;
-	const bool found = source_add_profile(&source, preset->name, &err) == 0 &&
+	struct profile_source source;
+	const bool found = source_read_preset(policy, preset->name, &source) == 0 &&
 			   covers(policy, &source.rules, denial, self);
-	source_free(&source);
-	owner->places = (struct places){ 0 };
-	policy_free(owner);
+	source_free_preset(&source);
 	return found;
 }
 

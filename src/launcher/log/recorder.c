@@ -199,6 +199,16 @@ static void log_connect(struct buf *out, const struct event *event)
 	line_number(out, "received", event->received);
 }
 
+static void log_request(struct buf *out, const struct event *event)
+{
+	line_text(out, "method", event->op);
+	line_text(out, "host", event->target);
+	line_number(out, "port", event->port);
+	line_text(out, "path", event->to);
+	line_number(out, "status", event->id);
+	line_text(out, "credential", *event->rule ? event->rule : NULL);
+}
+
 static void log_access(struct buf *out, const struct event *event)
 {
 	auto_free char *target = event_target(event);
@@ -236,6 +246,7 @@ static void log_event(struct recorder *recorder, const struct event *event)
 	} kinds[EVENT_PENDING + 1] = {
 		[EVENT_FILE] = { "file", AUDIT_WRITES, log_file },
 		[EVENT_CONNECT] = { "connect", AUDIT_WRITES, log_connect },
+		[EVENT_REQUEST] = { "request", AUDIT_WRITES, log_request },
 		[EVENT_DENY] = { "deny", AUDIT_WRITES, log_denial },
 		[EVENT_APPROVAL] = { "approval", AUDIT_COMMANDS, log_approval },
 		[EVENT_PENDING] = { "pending", AUDIT_COMMANDS, log_file },
@@ -288,6 +299,14 @@ void recorder_infer(struct recorder *recorder, const struct event *denial)
 	inferred.flags |= EVENT_INFERRED;
 	if (!notes_have_target(&recorder->notes, cleaned(recorder, denial).target))
 		take_event(recorder, &inferred, true);
+}
+
+bool recorder_has_remedy(const struct recorder *recorder, const char *remedy)
+{
+	vec_foreach(denial, &recorder->notes.denials)
+		if (str_equal(denial->remedy, remedy))
+			return true;
+	return false;
 }
 
 static void write_report(struct recorder *recorder, const struct outcome *outcome)

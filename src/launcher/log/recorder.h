@@ -40,6 +40,8 @@ void recorder_add(struct recorder *recorder, const struct event *event);
 void recorder_note_only(struct recorder *recorder, const struct event *event);
 /* Takes a denial that was deduced after a failure, unless its path has been reported already. */
 void recorder_infer(struct recorder *recorder, const struct event *denial);
+/* Whether a denial so far has this remedy. */
+bool recorder_has_remedy(const struct recorder *recorder, const char *remedy);
 void recorder_flush(struct recorder *recorder);
 /*
  * Logs the exit, prints the notes and writes the report; status is as a shell sees it, and layers

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launcher/log/login_remedy.h"
 #include "launcher/secrets/secret.h"
 
 enum {
@@ -74,7 +75,10 @@ void removed_variables_report(const struct evidence *evidence)
 	 * Only a variable that is known to be the one gets a remedy, so that no rule lets all in.
 	 */
 	const bool is_known = names.len == 1 || strstr(evidence->command, names.items[0]);
-	auto_free char *remedy = is_known ? variable_remedy(policy, names.items[0]) : NULL;
+	const char *preset = login_remedy_for_variable(evidence, names.items[0]).rule;
+	auto_free char *remedy = !is_known ? NULL
+				 : preset  ? str_copy(preset)
+					   : variable_remedy(policy, names.items[0]);
 	const struct event denial = {
 		.kind = EVENT_DENY,
 		.op = "env",

@@ -10,14 +10,11 @@
 #include "base/cleanup.h"
 #include "base/process.h"
 #include "base/spawn.h"
+#include "launcher/gateway/gateway_handle.h"
 #include "launcher/network/initial_listeners.h"
 #include "launcher/network/loopback.h"
 #include "proxy/control.h"
 #include "spec/event.h"
-
-enum {
-	CONTROL_TIMEOUT_S = 10
-};
 
 /* A policy, and what belongs to it. An update builds a new one before it gives up the old. */
 struct network_config {
@@ -35,6 +32,7 @@ struct proxy_handle {
 	int user_fd;
 	int net_fd;
 	struct channel control;
+	struct gateway_handle gateway;
 	pid_t pid;
 	bool failed;
 	bool stopped;
@@ -100,6 +98,7 @@ static int reap(struct proxy_handle *handle)
 	channel_close(&handle->control);
 	const int status = process_wait(handle->pid);
 	handle->pid = 0;
+	gateway_handle_kill(&handle->gateway);
 	return status;
 }
 
@@ -127,8 +126,28 @@ static int request(struct proxy_handle *handle, enum control_message kind, const
 	return r;
 }
 
+/* A gateway that once ran stays, since it may still carry connections. */
+static int configure_gateway(struct proxy_handle *handle, const struct policy *policy)
+{
+	struct gateway_handle *gateway = &handle->gateway;
+	int r = 0;
+	if (!gateway->pid && policy_opening_rule(policy)) {
+		auto_close int fd = gateway_handle_start(gateway, handle->event_fd,
+							 policy->settings.strictness == STRICT_NO);
+		r = fd < 0 ? fd : channel_send(&handle->control, CONTROL_GATEWAY, NULL, 0, &fd, 1);
+	}
+	if (r == 0 && gateway->pid)
+		r = gateway_handle_configure(gateway, policy);
+	if (r < 0)
+		proxy_ended(handle);
+	return r;
+}
+
 static int configure(struct proxy_handle *handle, const struct network_config *config)
 {
+	const int r = configure_gateway(handle, config->policy);
+	if (r < 0)
+		return r;
 	auto_buf struct buf spec = { 0 };
 	proxy_spec_write(config->policy, config->variables.items, &spec);
 	auto_buf struct buf body = { 0 };
@@ -147,9 +166,7 @@ static int spawn_proxy(struct proxy_handle *handle)
 	(void)watch_listeners(handle, EPOLL_CTL_DEL);
 	handle->pid = pid;
 	handle->control = channel_of(fd, CHANNEL_CLIENT, control_rules);
-	const struct timeval timeout = { .tv_sec = CONTROL_TIMEOUT_S };
-	if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
-	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0)
+	if (control_limit_waits(fd) < 0)
 		return -errno;
 	const uint8_t lenient = handle->config.policy->settings.strictness == STRICT_NO;
 	const int fds[CONTROL_FD_COUNT] = {
@@ -317,6 +334,12 @@ int proxy_handle_update(struct proxy_handle *handle, const struct proxy_setup *s
 	return 0;
 }
 
+void proxy_handle_add_source(struct proxy_handle *handle, int fd)
+{
+	if (gateway_handle_add_source(&handle->gateway, fd) < 0)
+		proxy_ended(handle);
+}
+
 void proxy_handle_sync(struct proxy_handle *handle)
 {
 	proxy_handle_dispatch(handle);
@@ -353,6 +376,7 @@ void proxy_handle_free(struct proxy_handle *handle)
 	if (proxy_handle_running(handle))
 		reap(handle);
 	config_close(&handle->config);
+	gateway_handle_free(&handle->gateway);
 	fd_close(&handle->epoll_fd);
 	fd_close(&handle->user_fd);
 	fd_close(&handle->net_fd);

@@ -40,6 +40,8 @@ void proxy_handle_dispatch(struct proxy_handle *handle);
  */
 int proxy_handle_update(struct proxy_handle *handle, const struct proxy_setup *setup,
 			struct error *err);
+/* Takes over the socket on which the gateway can ask a command's supervisor for credentials. */
+void proxy_handle_add_source(struct proxy_handle *handle, int fd);
 /* For a session, when a command ends: returns once every denial so far is on event_fd. */
 void proxy_handle_sync(struct proxy_handle *handle);
 /* Whether the proxy has died. The network is then closed until an update succeeds. */

@@ -49,6 +49,7 @@ int plan_finish_environment(struct plan *plan, struct error *err)
 		auto_free char *name = str_copy_n(rule->value, (size_t)(equals - rule->value));
 		plan_setenv(plan, name, equals + 1);
 	}
+	plan_add_git_helpers(plan);
 	plan_hide_from_git(plan);
 	return 0;
 }

@@ -10,6 +10,8 @@
 #include "launcher/profile/expand.h"
 #include "launcher/util/resolve.h"
 #include "launcher/util/shell_quote.h"
+#include "proxy/address.h"
+#include "spec/credential.h"
 
 enum {
 	MAX_PAIRS = 10000,
@@ -90,6 +92,39 @@ void plan_read_git_environment(char *const *environment, struct git_setup *setup
 		const char *value = environment_get(environment, value_variable);
 		if (key)
 			git_setup_add(setup, key, value ? value : "", context);
+	}
+}
+
+/* The empty value drops the user's own helpers, which would store the placeholder or fail. */
+static void add_helper(struct plan *plan, const struct host *host, const char *helper)
+{
+	auto_free char *name = str_format("%s%s", host->wildcard ? "*." : "", host->name);
+	for (int i = 0; i <= host->more_ports; i++) {
+		auto_free char *key =
+			str_format("credential.https://%s.helper",
+				   host_format(name, (uint16_t)(host->port + i)).text);
+		add_pair(plan, key, "");
+		add_pair(plan, key, helper);
+	}
+}
+
+void plan_add_git_helpers(struct plan *plan)
+{
+	auto_credentials struct credential_list list = credential_list_of(plan->policy);
+	vec_foreach(credential, &list) {
+		const struct rule *source =
+			credential->source ? credential->source : credential->variable;
+		if (source->address)
+			continue; /* it is npm's */
+		auto_buf struct buf helper = { 0 };
+		buf_add_str(&helper,
+			    "!f() { test \"$1\" != get || printf 'username=%s\\npassword=%s\\n' ");
+		text_shell_quote(&helper, credential->user);
+		buf_add_char(&helper, ' ');
+		text_shell_quote(&helper, credential->placeholder);
+		buf_add_str(&helper, "; }; f");
+		credential_foreach(rule, plan->policy, KEY_CREDENTIAL_HOSTS, credential->name)
+			add_helper(plan, rule->host, helper.data);
 	}
 }
 

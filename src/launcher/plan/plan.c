@@ -26,6 +26,7 @@ static int read_machine(struct plan *plan, struct error *err)
 static int (*const steps[])(struct plan *plan, struct error *err) = {
 	read_machine,            /* first: every step may use the mount table and the writable area */
 	plan_scrub_environment,  /* before any step sets a variable of cordon's own */
+	plan_add_placeholders,   /* after that, and before settings are served with them */
 	plan_find_repository,    /* repeats deny rules at outer projects, so before they are followed */
 	plan_follow_rules,       /* before any decision, which needs the rules at their real paths */
 	plan_add_system,         /* the first mounts, which plan->system_len counts */
@@ -38,6 +39,7 @@ static int (*const steps[])(struct plan *plan, struct error *err) = {
 	plan_protect_dotfiles,   /* after the walk has found the network mounts to stay out of */
 	plan_add_settings,       /* needs the walk's work trees, and must not copy a masked file */
 	plan_add_store_settings, /* needs every mask, and the work trees too */
+	plan_add_authority,      /* needs every mask, and may protect a file of the project */
 	plan_check_lookups,      /* after the last step that looks at the project */
 	plan_close_crowded,      /* after the last step that adds mounts in the project */
 	plan_add_etc,            /* before the last variables, since it sets those for the proxy */
@@ -165,6 +167,7 @@ void plan_free(struct plan *plan)
 	listing_cache_free(&plan->listings);
 	free(plan->failed_path);
 	account_free(plan->account);
+	authority_order_free(&plan->authority);
 	free(plan->cache_dir);
 	free(plan->repository);
 	free(plan);

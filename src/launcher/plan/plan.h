@@ -6,6 +6,7 @@
 
 #include <sys/types.h>
 
+#include "launcher/gateway/authority_folder.h"
 #include "launcher/plan/listing_cache.h"
 #include "launcher/plan/sandbox_writable.h"
 #include "launcher/util/hash.h"
@@ -42,7 +43,8 @@ struct plan {
 	struct strv tool_folders; /* the caches that default.ini names */
 	struct strv rule_folders; /* those of cache rules */
 
-	char *repository; /* the common git directory of the root, else the root */
+	char *repository;		  /* the common git directory of the root, else the root */
+	struct authority_order authority; /* its folder is NULL unless the policy opens a host */
 	/* A person's rule that only the guard can enforce, or NULL. */
 	const struct rule *needs_guard;
 

@@ -87,6 +87,8 @@ int plan_add_git_dir(struct plan *plan, const char *dir, struct error *err);
 void plan_mend_git_environment(struct plan *plan);
 void plan_read_git_environment(char *const *environment, struct git_setup *setup,
 			       const struct git_setup_context *context);
+/* Gives git a helper that answers with the placeholder, for each host of a credential. */
+void plan_add_git_helpers(struct plan *plan);
 /* Keeps masked files and stand-ins out of the sandbox's "git add". */
 void plan_hide_from_git(struct plan *plan);
 

@@ -7,6 +7,7 @@
 #include "launcher/plan/edits.h"
 #include "launcher/plan/project.h"
 #include "launcher/secrets/credentials.h"
+#include "spec/credential.h"
 
 enum {
 	MAX_SETTINGS_LEN = 64 << 10 /* a larger one is masked */
@@ -28,6 +29,17 @@ static void blank_withheld_variables(struct plan *plan, const char *text)
 		auto_free char *reference = str_format("${%s}", *name);
 		if (strstr(text, reference))
 			plan_setenv(plan, *name, "");
+	}
+}
+
+/* With npm-login, a placeholder takes the place of each token that was left out. */
+static void add_placeholders(const struct plan *plan, const char *path, struct buf *text)
+{
+	auto_credentials struct credential_list list = credential_list_of(plan->policy);
+	vec_foreach(credential, &list) {
+		const struct rule *source = credential->source;
+		if (source && source->address && str_equal(source->pattern.base, path))
+			buf_format(text, "\n%s=%s\n", source->address, credential->placeholder);
 	}
 }
 
@@ -61,6 +73,7 @@ static void examine(struct plan *plan, const char *path, const struct rule *rule
 		if (!credentials_remove(plan->policy, settings_format_of(path), buf_str(&text),
 					&clean))
 			return;
+		add_placeholders(plan, found.path, &clean);
 		file.treatment = TREAT_FILTER;
 		file.text = buf_take(&clean);
 	}

@@ -6,6 +6,9 @@
 /* environment.c: the caller's variables that may pass, and later the profile's "set" rules. */
 int plan_scrub_environment(struct plan *plan, struct error *err);
 int plan_finish_environment(struct plan *plan, struct error *err);
+/* credentials.c: what stands for each credential, and later the certificates that clients trust. */
+int plan_add_placeholders(struct plan *plan, struct error *err);
+int plan_add_authority(struct plan *plan, struct error *err);
 /* repository.c: the projects around the root, and the root's git directories. */
 int plan_find_repository(struct plan *plan, struct error *err);
 /* denials.c: makes rules that pass through symlinks hold at their real paths too. */

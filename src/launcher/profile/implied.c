@@ -70,6 +70,16 @@ static void mask_own_file(struct profile_source *source, const struct rule *rule
 	rules_add(&source->rules, policy_new_rule(source->policy, &model));
 }
 
+static void mask_credential_file(struct profile_source *source, const struct rule *rule)
+{
+	static char purpose[] = "it holds a credential, which the proxy fills in";
+	struct rule model = *rule;
+	model.key = KEY_MASK;
+	model.name = NULL;
+	model.purpose = purpose;
+	rules_add(&source->rules, policy_new_rule(source->policy, &model));
+}
+
 void source_add_implied(struct profile_source *source, struct rule *rule)
 {
 	const enum key key = rule->key;
@@ -82,6 +92,8 @@ void source_add_implied(struct profile_source *source, struct rule *rule)
 	if (key == KEY_UPSTREAM && strchr(rule->value, '@') &&
 	    strv_has(&source->open_files, rule->file))
 		mask_own_file(source, rule);
+	if (key == KEY_CREDENTIAL_FILE)
+		mask_credential_file(source, rule);
 }
 
 /* Whether a relative path in this rule was taken from the root. */

@@ -26,6 +26,11 @@ enum value_type {
 	VALUE_VARIABLE,
 	VALUE_ASSIGNMENT,
 	VALUE_KEY,
+	VALUE_REQUEST,
+	VALUE_PUSH,
+	VALUE_HEADER,
+	/* Each credential has one of these, so the rules add up, but a comma parts no items. */
+	VALUE_CREDENTIAL,
 };
 
 enum effect {
@@ -38,10 +43,11 @@ enum effect {
  * Locking one of the keys named here also locks every key in its group, as those could bypass it.
  */
 enum {
-	GROUP_NETWORK = 1, /* network.allow */
-	GROUP_WRITE = 2,   /* filesystem.write */
-	GROUP_READ = 4,	   /* filesystem.read */
-	GROUP_ANY = 8,	   /* every lock */
+	GROUP_NETWORK = 1,     /* network.allow */
+	GROUP_WRITE = 2,       /* filesystem.write */
+	GROUP_READ = 4,	       /* filesystem.read */
+	GROUP_ANY = 8,	       /* every lock */
+	GROUP_CREDENTIAL = 16, /* any key of [credential] */
 };
 
 struct key_row {

@@ -3,7 +3,9 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launcher/profile/credential_rules.h"
 #include "launcher/profile/merge.h"
+#include "launcher/profile/npm_login.h"
 #include "launcher/profile/places.h"
 #include "launcher/profile/trust.h"
 
@@ -224,6 +226,9 @@ static int load_layers(struct loader *loader, struct error *err)
 	const struct strv *errors = loader->errors;
 	for (size_t i = 0; i < ARRAY_LEN(steps); i++)
 		collect(loader, steps[i](loader, err), err);
+	npm_login_expand(loader->policy, loader->request->environment);
+	if (!errors->len)
+		collect(loader, credential_rules_check(loader->policy, err), err);
 	collect(loader, merge_finish(loader->policy, err), err);
 	if (!errors->len || loader->request->checking)
 		return 0;

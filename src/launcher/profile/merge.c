@@ -64,6 +64,7 @@ static bool is_repeat(const struct policy *policy, const struct rule *rule)
 	policy_foreach(other, policy, rule->key) {
 		const char *other_base = other->pattern.base;
 		if (other->layer == LAYER_MANAGED &&
+		    (!rule->name || str_equal(other->name, rule->name)) &&
 		    (str_equal(other->value, rule->value) || is_in_range(rule, other)) &&
 		    (!base || !other_base || str_equal(other_base, base)))
 			return true;
@@ -89,8 +90,22 @@ static int refuse_locked(const struct policy *policy, const struct rule *rule,
 	auto_free char *others = more ? str_format(" and %zu more", more) : str_copy("");
 	return error_set(err, -EPERM,
 			 "%s: [%s] %s%s cannot apply: %s is locked by %s; ask the administrator",
-			 origin, key_section(rule->key), key_name(rule->key), others, lock->value,
+			 origin, rule_section(rule).text, key_name(rule->key), others, lock->value,
 			 lock_origin);
+}
+
+/* What is left of a credential could send another value than the one that was meant. */
+static const struct rule *lock_on_section(const struct merger *merger,
+					  const struct profile_source *source,
+					  const struct rule *rule)
+{
+	const struct rule *lock = lock_on(merger, rule);
+	for (size_t i = 0; !lock && rule->name && i < source->rules.len; i++) {
+		const struct rule *other = source->rules.items[i];
+		if (other->name && str_equal(other->name, rule->name))
+			lock = lock_on(merger, other);
+	}
+	return lock;
 }
 
 int merge_source(struct merger *merger, struct profile_source *source, bool trusted,
@@ -100,13 +115,16 @@ int merge_source(struct merger *merger, struct profile_source *source, bool trus
 	const struct rule *first_locked = NULL;
 	size_t locked_len = 0;
 	*untrusted_len = 0;
+	merger->sources++;
 	vec_foreach(slot, &source->rules) {
 		struct rule *rule = *slot;
+		if (key_is_of_requests(rule->key))
+			rule->number = merger->sources;
 		if (!trusted && merge_widens(policy, rule) &&
 		    !source_has_consent(source, rule, NULL)) {
 			++*untrusted_len;
 			rules_add(&policy->withheld, rule);
-		} else if (!lock_on(merger, rule)) {
+		} else if (!lock_on_section(merger, source, rule)) {
 			apply_rule(policy, rule);
 		} else if (!is_repeat(policy, rule)) {
 			first_locked = locked_len++ ? first_locked : rule;
@@ -118,8 +136,9 @@ int merge_source(struct merger *merger, struct profile_source *source, bool trus
 	if (!first_locked)
 		return 0;
 
-	const int r = refuse_locked(policy, first_locked, lock_on(merger, first_locked),
-				    locked_len - 1, err);
+	const int r =
+		refuse_locked(policy, first_locked, lock_on_section(merger, source, first_locked),
+			      locked_len - 1, err);
 	if (source->layer == LAYER_OPTION)
 		return r;
 	strv_add_unique(&policy->warnings, err->text);
@@ -138,10 +157,11 @@ void merge_lock(struct merger *merger)
 {
 	struct policy *policy = merger->policy;
 	policy_foreach(lock, policy, KEY_LOCK) {
-		const unsigned int groups = GROUP_ANY |
-					    (lock->number == KEY_ALLOW ? GROUP_NETWORK : 0) |
-					    (lock->number == KEY_WRITE ? GROUP_WRITE : 0) |
-					    (lock->number == KEY_READ ? GROUP_READ : 0);
+		const unsigned int groups =
+			GROUP_ANY | (lock->number == KEY_ALLOW ? GROUP_NETWORK : 0) |
+			(lock->number == KEY_WRITE ? GROUP_WRITE : 0) |
+			(lock->number == KEY_READ ? GROUP_READ : 0) |
+			(key_is_of_credential((enum key)lock->number) ? GROUP_CREDENTIAL : 0);
 		for (enum key key = 0; key < KEY_COUNT; key++) {
 			if (key != lock->number && !bypasses_lock(key, lock->number) &&
 			    !(key_row(key)->groups & groups))
@@ -211,10 +231,11 @@ static struct settings settings_of(const struct policy *policy)
 	return settings;
 }
 
-/* The proxy enforces deny and resolve, and with mode = host there is no proxy. */
+/* The proxy enforces these, and with mode = host there is no proxy. */
 static int check_host_network(struct policy *policy, struct error *err)
 {
-	static const enum key keys[] = { KEY_DENY, KEY_RESOLVE };
+	static const enum key keys[] = { KEY_DENY,	    KEY_RESOLVE,      KEY_CREDENTIAL_HOSTS,
+					 KEY_REQUEST_ALLOW, KEY_REQUEST_DENY, KEY_REQUEST_PUSH };
 	auto_free char *mode = rule_origin(policy, current_rule(policy, KEY_MODE));
 	for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
 		const struct rule *rule = current_rule(policy, keys[i]);

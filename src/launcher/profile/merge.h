@@ -9,6 +9,7 @@ struct merger {
 	struct policy *policy;
 	const struct rule *managed_value[KEY_COUNT]; /* what a locked single value may not exceed */
 	const struct rule *lock[KEY_COUNT];	     /* the lock that holds each key, or NULL */
+	uint32_t sources;			     /* merged so far */
 };
 
 /* Whether the rule would allow more than the layers before it do, or could reveal a secret. */

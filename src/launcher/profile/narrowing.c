@@ -19,17 +19,21 @@ static bool ports_overlap(const struct host *deny, const struct host *allow)
 		allow->port <= deny->port + deny->more_ports);
 }
 
-static bool narrows_network(const struct host *deny, const struct rule *rule)
+static bool hosts_overlap(const struct host *deny, const struct host *host)
 {
-	if (rule->key != KEY_ALLOW && rule->key != KEY_RESOLVE)
-		return rule->key == KEY_REGISTRY_OF || rule->key == KEY_MODE ||
-		       (rule->key == KEY_ASK && str_equal(rule->value, "network"));
 	/* Any name may resolve to a denied address, and a deny of localhost covers addresses. */
-	const struct host *host = rule->host;
 	return ports_overlap(deny, host) &&
 	       (str_equal(deny->name, host->name) || wildcard_covers(deny, host) ||
 		wildcard_covers(host, deny) || (deny->is_address && !host->is_address) ||
 		(host->is_address && str_ends_with(deny->name, "localhost")));
+}
+
+static bool narrows_network(const struct host *deny, const struct rule *rule)
+{
+	if (rule->key == KEY_ALLOW || rule->key == KEY_RESOLVE || rule->key == KEY_CREDENTIAL_HOSTS)
+		return hosts_overlap(deny, rule->host);
+	return rule->key == KEY_REGISTRY_OF || rule->key == KEY_LOGIN_OF || rule->key == KEY_MODE ||
+	       (rule->key == KEY_ASK && str_equal(rule->value, "network"));
 }
 
 static bool patterns_overlap(const struct pattern *deny, const struct pattern *allow, bool is_file)
@@ -82,11 +86,13 @@ bool rule_narrows(const struct rule *restriction, const struct rule *rule)
 		return key == rule->key && !str_equal(restriction->value, rule->value);
 	if (key_row(key)->effect != EFFECT_RESTRICTS)
 		return false;
+	if (rule->key == KEY_CREDENTIAL_FILE)
+		return false; /* the command never reads it */
 	/* A profile cannot write these itself. They come and go with a preset or another rule. */
 	if (key_is_builtin(key))
 		return restriction->preset && rule->pattern.base &&
 		       (!restriction->pattern.base || narrows_files(restriction, rule));
-	if (key == KEY_DENY)
+	if (key == KEY_DENY || key_is_of_requests(key))
 		return narrows_network(restriction->host, rule);
 	if (key == KEY_UNSET)
 		return narrows_environment(restriction->value, rule);

@@ -1,9 +1,12 @@
 #include "launcher/profile/source.h"
 
+#include <strings.h>
+
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launcher/profile/credential_rules.h"
 #include "launcher/profile/ini.h"
 #include "launcher/profile/key_table.h"
 #include "launcher/profile/load.h"
@@ -25,6 +28,7 @@ struct profile_parser {
 	bool preset;
 	uint32_t line;
 	char *purpose;
+	char *name; /* of the [credential NAME] that is being read, in the arena */
 	struct value_items items;
 	char *dir; /* the source's, in the arena, once a rule needs it */
 	bool quoted;
@@ -62,7 +66,8 @@ static int report(void *context, int r, struct error *err)
 static int refuse_value(const struct rule *rule, struct error *err)
 {
 	/* These may hold a password. */
-	if (rule->key == KEY_UPSTREAM || rule->key == KEY_SET)
+	if (rule->key == KEY_UPSTREAM || rule->key == KEY_SET ||
+	    rule->key == KEY_CREDENTIAL_VARIABLE)
 		return error_set(err, -EINVAL, "%s: %s", key_name(rule->key), err->text);
 	return error_set(err, -EINVAL, "%s = %.200s: %s", key_name(rule->key), rule->value,
 			 err->text);
@@ -76,7 +81,8 @@ static int refuse_value(const struct rule *rule, struct error *err)
 static bool could_leak_variable(const struct profile_source *source, const struct rule *rule)
 {
 	if (source->layer != LAYER_PROJECT || rule->preset ||
-	    (rule->key != KEY_INCLUDE && rule->key != KEY_DENY_READ && rule->key != KEY_DENY_WRITE))
+	    (rule->key != KEY_INCLUDE && rule->key != KEY_DENY_READ &&
+	     rule->key != KEY_DENY_WRITE && rule->key != KEY_CREDENTIAL_FILE))
 		return false;
 	for (const char *at = rule->value; (at = strchr(at, '$'));) {
 		const bool leads = at == rule->value;
@@ -125,6 +131,7 @@ static int add_item(struct profile_parser *parser, enum key key, const char *val
 		.layer = source->layer,
 		.preset = parser->preset,
 		.value = arena_copy(&policy->arena, value),
+		.name = key_is_of_credential(key) ? parser->name : NULL,
 		.file = parser->file,
 		.line = parser->line,
 		.purpose = parser->purpose,
@@ -167,12 +174,15 @@ static int add_items(struct profile_parser *parser, enum key key, const char *ra
 		     unsigned int flags, struct error *err)
 {
 	struct value_items *items = &parser->items;
+	if (key_is_of_credential(key) && !parser->name)
+		return credential_name_check("", err);
 	if (key == KEY_LOCK && parser->source->layer != LAYER_MANAGED)
 		return error_set(err, -EINVAL, "lock works only in /etc/cordon/managed.ini");
-	int r = syntax_split(raw, flags | (key_is_list(key) ? SYNTAX_LIST : 0), items, err);
+	const bool has_items = key_is_list(key) && key_row(key)->type != VALUE_CREDENTIAL;
+	int r = syntax_split(raw, flags | (has_items ? SYNTAX_LIST : 0), items, err);
 	if (r < 0)
 		return r;
-	if (!items->len && (!key_is_list(key) || !parser->line))
+	if (!items->len && (!has_items || !parser->line))
 		return error_set(err, -EINVAL, "%s needs a value", key_name(key));
 
 	struct arena **arena = &parser->source->policy->arena;
@@ -187,13 +197,34 @@ static int add_items(struct profile_parser *parser, enum key key, const char *ra
 	return r;
 }
 
+/* The length of "credential" if text begins with that word and then one of the separators. */
+static size_t credential_word_len(const char *text, const char *separators)
+{
+	const char *word = key_section(KEY_CREDENTIAL_HOSTS);
+	const size_t len = strlen(word);
+	return strncasecmp(text, word, len) == 0 && strchr(separators, text[len]) ? len : 0;
+}
+
+static int take_name(struct profile_parser *parser, const char *name, size_t len, struct error *err)
+{
+	parser->name = arena_copy_n(&parser->source->policy->arena, name, len);
+	return credential_name_check(parser->name, err);
+}
+
 static int add_line(void *context, const struct ini_line *line, struct error *err)
 {
 	struct profile_parser *parser = context;
+	const size_t word_len = credential_word_len(line->section, " \t");
+	const char *section = word_len ? key_section(KEY_CREDENTIAL_HOSTS) : line->section;
+	if (!line->name && word_len) {
+		const char *name =
+			line->section + word_len + strspn(line->section + word_len, " \t");
+		return take_name(parser, name, strlen(name), err);
+	}
 	if (!line->name)
-		return section_check(line->section, parser->preset, err);
+		return section_check(section, parser->preset, err);
 	enum key key;
-	const int r = key_find(line->section, line->name, parser->preset, &key, err);
+	const int r = key_find(section, line->name, parser->preset, &key, err);
 	return r < 0 ? r : add_items(parser, key, line->value, SYNTAX_COMMENT, err);
 }
 
@@ -225,6 +256,25 @@ static int add_preset(struct profile_source *source, const struct preset *preset
 int source_add_default(struct profile_source *source, struct error *err)
 {
 	return add_preset(source, preset_find("default"), err);
+}
+
+int source_read_preset(const struct policy *policy, const char *name, struct profile_source *source)
+{
+	*source = (struct profile_source){ .policy = mem_zeroed(1, sizeof(*policy)),
+					   .environment = environ,
+					   .layer = LAYER_GRANT,
+					   .dir = policy->places.root };
+	source->policy->places = policy->places;
+	const struct preset *preset = preset_find(name);
+	struct error err;
+	return preset ? add_preset(source, preset, &err) : -ENOENT;
+}
+
+void source_free_preset(struct profile_source *source)
+{
+	source_free(source);
+	source->policy->places = (struct places){ 0 };
+	policy_free(source->policy);
 }
 
 int source_add_text(struct profile_source *source, const char *path, const struct buf *text,
@@ -394,8 +444,20 @@ static int add_assignment(struct profile_parser *parser, const char *text, struc
 		return error_set(err, -EINVAL,
 				 "expected SECTION.KEY=VALUE, such as limits.timeout=10m");
 	auto_free char *dotted = str_copy_n(text, len);
+	const size_t word_len = credential_word_len(dotted, ".");
+	int r = 0;
+	if (word_len && dotted[word_len]) {
+		/* credential.NAME.KEY becomes credential.KEY. */
+		char *first = dotted + word_len;
+		const char *last = strrchr(dotted, '.');
+		r = take_name(parser, first + 1, last > first ? (size_t)(last - first - 1) : 0,
+			      err);
+		memmove(first, last, strlen(last) + 1);
+	}
+	if (r < 0)
+		return r;
 	enum key key;
-	const int r = key_find_dotted(dotted, &key, err);
+	r = key_find_dotted(dotted, &key, err);
 	return r < 0 ? r : add_items(parser, key, equals + 1, 0, err);
 }
 

@@ -54,6 +54,11 @@ int source_add_option(struct profile_source *source, const struct policy_option 
 /* Appends what follows from a rule just read, such as the same mask where a variable moves it. */
 void source_add_implied(struct profile_source *source, struct rule *rule);
 
+/* The rules of a preset, apart from any policy. Free them with source_free_preset(). */
+int source_read_preset(const struct policy *policy, const char *name,
+		       struct profile_source *source);
+void source_free_preset(struct profile_source *source);
+
 /* Reads a profile without parsing it. Appends to text, and stores the real path, to free. */
 int profile_read(const char *path, struct buf *text, char **real_path, struct error *err);
 

@@ -8,8 +8,11 @@
  *   folder is to the real file.
  * - "deny-write = sub" narrows "write = ~/project" in that one work tree alone. So a relative
  *   restriction on an absolute rule must stand at the same place.
+ * - One branch's hosts are joined with another branch's variable, or one more [requests] line lets
+ *   a token do more. So the id of a credential's rule covers its whole section, and those lines.
  *
- * The presets are part of cordon, so consent to one also covers what a later release adds to it.
+ * The presets are part of cordon, so consent to one also covers what a later release adds to it,
+ * unless that is a credential.
  */
 #include "launcher/profile/trust.h"
 
@@ -40,12 +43,45 @@ static struct hash id_at(const struct rule *rule, const char *place)
 	return id;
 }
 
-static struct hash rule_id(const struct trust *trust, const struct rule *rule)
+static struct hash own_id(const struct trust *trust, const struct rule *rule)
 {
 	const char *base = rule->pattern.base;
 	const bool leaves =
 		base && strstr(rule->value, "..") && !path_within(base, trust->source.dir);
 	return id_at(rule, leaves ? base : NULL);
+}
+
+static bool in_same_section(const struct rule *a, const struct rule *b)
+{
+	return a->name && b->name ? str_equal(a->name, b->name) : a == b;
+}
+
+/* Appends the ids of the profile's allow and push rules that apply to a credential's hosts. */
+static void add_admitting_ids(const struct trust *trust, const struct rule *rule, struct strv *ids)
+{
+	vec_foreach(other, &trust->source.rules)
+		if (((*other)->key == KEY_REQUEST_ALLOW || (*other)->key == KEY_REQUEST_PUSH) &&
+		    rule_narrows(*other, rule))
+			strv_add_unique(ids, own_id(trust, *other).hex);
+}
+
+static struct hash rule_id(const struct trust *trust, const struct rule *rule)
+{
+	if (!rule_uses_login(rule))
+		return own_id(trust, rule);
+	auto_strv struct strv ids = { 0 };
+	vec_foreach(other, &trust->source.rules) {
+		if (!in_same_section(*other, rule))
+			continue;
+		strv_add_unique(&ids, own_id(trust, *other).hex);
+		add_admitting_ids(trust, *other, &ids);
+	}
+	strv_sort(&ids);
+	auto_buf struct buf text = { 0 };
+	buf_add_str(&text, rule_section(rule).text);
+	vec_foreach(id, &ids)
+		buf_format(&text, " %s", *id);
+	return hash_name(text.data);
 }
 
 static struct hash preset_id(const struct rule *rule)
@@ -209,7 +245,7 @@ static bool has_consent_to(struct trust *trust, struct hash id)
 bool trust_covers(struct trust *trust, const struct rule *rule)
 {
 	return has_consent_to(trust, rule_id(trust, rule)) ||
-	       (rule->preset && is_given(trust, preset_id(rule)));
+	       (rule->preset && !rule_uses_login(rule) && is_given(trust, preset_id(rule)));
 }
 
 static bool has_consent(struct profile_source *source, struct rule *rule, const char *opens)

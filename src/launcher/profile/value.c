@@ -6,7 +6,9 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launcher/profile/credential_rules.h"
 #include "launcher/profile/key_table.h"
+#include "launcher/profile/request_rules.h"
 #include "launcher/profile/spelling.h"
 #include "spec/arena.h"
 #include "spec/index.h"
@@ -154,6 +156,9 @@ static int parse_host(struct rule *rule, struct arena **arena, struct error *err
 {
 	struct host *host = add_host(rule, arena);
 	const unsigned int flags = HOST_AS_IN_RULE;
+	if (rule->key == KEY_CREDENTIAL_HOSTS && *rule->value == '*' && rule->value[1] != '.')
+		return error_set(err, -EINVAL,
+				 "that would send the credential to any host; name each one");
 	if (host_parse(rule->value, strlen(rule->value), flags, host) == 0)
 		return check_range(rule, err);
 	const char *colon = strrchr(rule->value, ':');
@@ -312,6 +317,12 @@ int value_parse(struct rule *rule, const struct expansion *how, struct arena **a
 		return parse_tool_cache(rule, how, arena, err);
 	case VALUE_HOST:
 		return parse_host(rule, arena, err);
+	case VALUE_REQUEST:
+	case VALUE_PUSH:
+		return request_rule_parse(rule, add_host(rule, arena), err);
+	case VALUE_HEADER:
+	case VALUE_CREDENTIAL:
+		return credential_rule_parse(rule, how, arena, err);
 	case VALUE_HOST_ADDRESS:
 		return parse_host_address(rule, arena, err);
 	case VALUE_PORT:

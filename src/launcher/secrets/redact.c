@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "launcher/profile/expand.h"
 #include "launcher/secrets/secret_scan.h"
 #include "launcher/util/shell_quote.h"
 
@@ -70,10 +71,16 @@ static void add_variable(struct redactor *redactor, const char *entry)
 void redactor_init(struct redactor *redactor, const struct policy *policy, char *const *environment)
 {
 	*redactor = (struct redactor){ .policy = policy };
+	char *const *given = environment;
 	for (; environment && *environment; environment++)
 		add_variable(redactor, *environment);
 	policy_foreach(rule, policy, KEY_SET)
 		add_variable(redactor, rule->value);
+	policy_foreach(rule, policy, KEY_CREDENTIAL_VARIABLE) {
+		const char *value = given ? environment_get(given, rule->value) : NULL;
+		if (value)
+			add_value(redactor, value);
+	}
 	if (policy->settings.upstream)
 		add_parts(redactor, policy->settings.upstream, MIN_VALUE_LEN);
 	redactor->given_len = redactor->values.len;

@@ -98,11 +98,12 @@ static void begin_command(struct keeper *keeper, struct client *client)
 	struct reader body = reader_of(channel->body.data, channel->body.len);
 	struct keeper_begin begin;
 	const uint8_t *head = reader_bytes(&body, sizeof(begin));
-	if (!head || channel->fds.len != 1) {
+	if (!head || !channel->fds.len) {
 		channel_close(channel);
 		return;
 	}
 	memcpy(&begin, head, sizeof(begin));
+	auto_close int source_fd = channel->fds.len > 1 ? channel->fds.fds[--channel->fds.len] : -1;
 	inits_add(&keeper->inits, channel->fds.fds[--channel->fds.len]);
 	struct keeper_answer answer = { 0 };
 	answer.code = egress_update(&keeper->egress, body, &begin.publish, &answer.failure.err);
@@ -110,6 +111,8 @@ static void begin_command(struct keeper *keeper, struct client *client)
 	if (answer.code == 0) {
 		keeper->idle_ms = begin.idle_ms;
 		clients_begin(&keeper->clients, client, begin.run);
+		if (source_fd >= 0)
+			proxy_handle_add_source(keeper->egress.proxy, fd_take(&source_fd));
 	}
 	/*
 	 * The client is another build of this version, and its next command needs a keeper of its

@@ -179,7 +179,7 @@ int link_join(const struct keeper_setup *setup, struct link *link, struct failur
 }
 
 int link_begin(struct link *link, const struct keeper_setup *setup, const char *run, pid_t init,
-	       const struct port_set *ports, struct failure *failure)
+	       int source_fd, const struct port_set *ports, struct failure *failure)
 {
 	const struct policy *policy = setup->plan->spec.policy;
 	struct keeper_begin begin = { .idle_ms = policy->settings.session_idle_ms,
@@ -192,9 +192,10 @@ int link_begin(struct link *link, const struct keeper_setup *setup, const char *
 	buf_add(&body, proxy_spec.data, proxy_spec.len);
 
 	auto_close int pid_fd = process_open(init);
+	const int fds[] = { pid_fd, source_fd };
 	int r = pid_fd < 0 ? pid_fd
-			   : channel_send(&link->keeper, KEEPER_BEGIN, body.data, body.len, &pid_fd,
-					  1);
+			   : channel_send(&link->keeper, KEEPER_BEGIN, body.data, body.len, fds,
+					  source_fd < 0 ? 1 : 2);
 	if (r == 0)
 		r = await_reply(&link->keeper, ANSWER_WAIT_MS);
 	if (r < 0)

@@ -21,10 +21,10 @@ int link_join(const struct keeper_setup *setup, struct link *link, struct failur
 /*
  * After joining: puts this command's network policy and its ports in force, and has the keeper
  * watch its init, which a command of the session could kill or stop. Returns -EPIPE if the keeper
- * has gone.
+ * has gone. source_fd is for the gateway, or -1.
  */
 int link_begin(struct link *link, const struct keeper_setup *setup, const char *run, pid_t init,
-	       const struct port_set *ports, struct failure *failure);
+	       int source_fd, const struct port_set *ports, struct failure *failure);
 /* Closes the namespaces and the alive lock, once init has its own copies. */
 void link_drop_namespaces(struct link *link);
 void link_close(struct link *link);

@@ -24,7 +24,7 @@ const struct message_rule keeper_protocol[] = {
 	/* Another release's request has another length, and may carry a descriptor. */
 	{ CLIENT, KEEPER_JOIN,   NEW,       JOINING,   ANY_LEN,                      1 },
 	{ KEEPER, KEEPER_JOIN,   JOINING,   JOINED,    sizeof(struct keeper_answer), 8 },
-	{ CLIENT, KEEPER_BEGIN,  JOINED,    BEGINNING, ANY_LEN,                      1 },
+	{ CLIENT, KEEPER_BEGIN,  JOINED,    BEGINNING, ANY_LEN,                      2 },
 	{ KEEPER, KEEPER_BEGIN,  BEGINNING, RUNNING,   sizeof(struct keeper_answer), 0 },
 	{ CLIENT, KEEPER_SYNC,   RUNNING,   SAME,      0,                            0 },
 	{ KEEPER, KEEPER_SYNC,   RUNNING,   SAME,      0,                            0 },

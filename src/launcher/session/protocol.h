@@ -15,7 +15,7 @@
 /* Held by whoever is starting, stopping or changing the session. */
 #define SESSION_CHANGE_LOCK "change.lock"
 
-#define KEEPER_VERSION "4 " CORDON_VERSION
+#define KEEPER_VERSION "5 " CORDON_VERSION
 
 /*
  * A keeper may outlive an upgrade. The first three messages therefore keep their numbers in every
@@ -29,7 +29,10 @@ enum keeper_message {
 	 * struct keeper_answer, and on success carries the namespaces and then the alive lock.
 	 */
 	KEEPER_JOIN,
-	/* struct keeper_begin and the proxy's spec; carries a pidfd of init. Answered likewise. */
+	/*
+	 * struct keeper_begin and the proxy's spec. It carries a pidfd of init, and perhaps a
+	 * source socket (gateway/protocol.h). Answered likewise.
+	 */
 	KEEPER_BEGIN,
 	KEEPER_SYNC,	/* the command has ended; echoed after the proxy's events so far */
 	KEEPER_RELAY,	/* a message from the proxy, or one for it */

@@ -69,6 +69,11 @@ bool gate_admits(const struct plan *plan, const struct survey *survey)
 		say("a session needs namespaces, which this host does not allow");
 		return refuse(&survey->namespaces);
 	}
+	const struct rule *opening = policy_opening_rule(policy);
+	if (opening && !plan->spec.layers.network)
+		return refuse_rule(plan, opening, "a network namespace",
+				   survey->network.refusal ? &survey->network
+							   : &survey->namespaces);
 	warn_all(plan, survey);
 	return true;
 }

@@ -7,8 +7,10 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "launcher/log/login_remedy.h"
 #include "launcher/session/sockets.h"
 #include "launcher/supervisor/run.h"
+#include "proxy/address.h"
 
 enum {
 	COLLECT_WAIT_MS = 10000,
@@ -21,6 +23,7 @@ enum {
 	AT_GUARD,
 	AT_PROXY,
 	AT_PROXY_HANDLE,
+	AT_SOURCES,
 	AT_KEEPER,
 	AT_ASKER,
 	AT_ANSWERS,
@@ -29,6 +32,14 @@ enum {
 	AT_UNDO,
 	AT_COUNT
 };
+
+static void observe_host(struct run *run, const struct event *event)
+{
+	if (event->kind != EVENT_CONNECT && event->kind != EVENT_REQUEST)
+		return;
+	run->reached_host = true;
+	run->reached_forge |= event->port == HTTPS_PORT && str_equal(event->target, LOGIN_FORGE);
+}
 
 static void take_events(struct run *run, const char *events, size_t len, int reply_fd)
 {
@@ -46,7 +57,7 @@ static void take_events(struct run *run, const char *events, size_t len, int rep
 			own_writes_observe(&run->writes, &event);
 		if (str_equal(event.op, OP_REPLACE))
 			continue;
-		run->reached_host |= event.kind == EVENT_CONNECT;
+		observe_host(run, &event);
 		limit_notes_observe(&run->limits, &event);
 		recorder_add(run->recorder, &event);
 	}
@@ -80,7 +91,7 @@ static void hear_keeper(struct run *run)
 	} else {
 		struct reader reader = reader_of(keeper->body.data, keeper->body.len);
 		for (struct event event; event_unpack(&reader, &event);) {
-			run->reached_host |= event.kind == EVENT_CONNECT;
+			observe_host(run, &event);
 			if (event.kind == EVENT_DENY || event.kind == EVENT_NOTE)
 				recorder_note_only(run->recorder, &event);
 		}
@@ -164,6 +175,7 @@ static bool step(struct run *run, int64_t deadline_ms)
 		[AT_GUARD] = { .fd = run->init->channel.fd < 0 ? -1 : run->guard_fd },
 		[AT_PROXY] = { .fd = run->proxy_fds[0] },
 		[AT_PROXY_HANDLE] = { .fd = run->proxy ? proxy_handle_fd(run->proxy) : -1 },
+		[AT_SOURCES] = { .fd = run->sources.fd },
 		[AT_KEEPER] = { .fd = run->link->keeper.fd },
 		[AT_ASKER] = { .fd = asker_fd(run->asker) },
 		[AT_ANSWERS] = { .fd = run->answer_fds[0] },
@@ -191,6 +203,8 @@ static bool step(struct run *run, int64_t deadline_ms)
 		hear_keeper(run);
 	if (fds[AT_PROXY_HANDLE].revents)
 		proxy_handle_dispatch(run->proxy);
+	if (fds[AT_SOURCES].revents)
+		sources_hear(&run->sources, run->plan->policy, run->request->recording.environment);
 	if (fds[AT_ASKER].revents)
 		asker_dispatch(run->asker);
 	if (fds[AT_ANSWERS].revents)

@@ -3,6 +3,7 @@
 
 #include "launcher/ask/asker.h"
 #include "launcher/caches/store.h"
+#include "launcher/gateway/sources.h"
 #include "launcher/network/proxy_handle.h"
 #include "launcher/pending/server.h"
 #include "launcher/plan/own_writes.h"
@@ -18,14 +19,16 @@ struct run {
 	struct asker *asker;
 	struct proxy_handle *proxy; /* NULL in a session, and with the host's network */
 	struct link *link;	    /* never joined without a session */
+	struct sources sources;
 	struct cache_store caches;
 	struct pending_server pending;
 	struct limit_notes limits;
 	struct jobs jobs;
 	struct own_writes writes;
 	struct undo_saver undo;
-	struct buf traces; /* this and the next are as in struct evidence */
+	struct buf traces; /* this and the next two are as in struct evidence */
 	bool reached_host;
+	bool reached_forge;
 
 	struct init_process *init;
 	int guard_fd;	     /* events from init */

@@ -105,6 +105,22 @@ static int prepare_proxy(struct start *start)
 	return r < 0 ? r : proxy_handle_new(&setup, &run->proxy, &run->failure.err);
 }
 
+static int prepare_gateway(struct start *start)
+{
+	struct run *run = start->run;
+	struct error *err = &run->failure.err;
+	if (!run->plan->authority.folder)
+		return 0;
+	const int r = authority_order_fill(&run->plan->authority, err);
+	if (r == 0)
+		return check(start, sources_open(&run->sources, start->spec->policy),
+			     "prepare the credentials");
+	const struct rule *rule = policy_opening_rule(start->spec->policy);
+	auto_free char *origin = rule_origin(start->spec->policy, rule);
+	return error_set(err, r, "%s: [%s] needs TLS: %s", origin, rule_section(rule).text,
+			 err->text);
+}
+
 /* A cache that cannot be stored costs downloads and no protection, so it stops nothing. */
 static int prepare_caches(struct start *start)
 {
@@ -218,11 +234,12 @@ static int send_spec(struct start *start)
 static int set_up_network(struct start *start)
 {
 	struct run *run = start->run;
+	auto_close int source_fd = fd_take(&run->sources.gateway_fd);
 	if (run->request->session) {
 		const struct keeper_setup setup = keeper_setup_of(run->request);
-		return check_session(start,
-				     link_begin(run->link, &setup, recorder_run_id(run->recorder),
-						run->init->pid, &start->ports, &run->failure));
+		return check_session(
+			start, link_begin(run->link, &setup, recorder_run_id(run->recorder),
+					  run->init->pid, source_fd, &start->ports, &run->failure));
 	}
 	struct message_fds *created = &run->init->channel.fds;
 	int r = 0;
@@ -231,6 +248,8 @@ static int set_up_network(struct start *start)
 							    created->fds[1], &run->failure)
 				      : check(start, -EPROTO, "set up the sandbox's network");
 	message_fds_close(created);
+	if (run->proxy && source_fd >= 0)
+		proxy_handle_add_source(run->proxy, fd_take(&source_fd));
 	return r;
 }
 
@@ -278,6 +297,7 @@ static int (*const steps[])(struct start *start) = {
 	take_signals,	     /* before a keeper is forked, which inherits the mask */
 	join_session,	     /* early, so that init enters its namespaces during the next steps */
 	prepare_proxy,	     /* binds the published ports, which only the host's network has */
+	prepare_gateway,     /* before init mounts the authority's files */
 	prepare_caches,	     /* this and the next three make descriptors for init */
 	prepare_limits,	     /* ... its cgroup */
 	prepare_ruleset,     /* ... its ruleset */

@@ -89,6 +89,7 @@ static void explain_failure(struct run *run, int status)
 		.status = status,
 		.traces = &run->traces,
 		.reached_host = run->reached_host,
+		.reached_forge = run->reached_forge,
 		.recorder = run->recorder,
 	};
 	evidence_examine(&evidence);
@@ -175,6 +176,7 @@ int supervise(const struct run_request *request)
 		.link = request->link,
 		.init = request->init,
 		.writes.plan = request->plan,
+		.sources = { -1, -1 },
 		.guard_fd = -1,
 		.proxy_fds = { -1, -1 },
 		.answer_fds = { -1, -1 },

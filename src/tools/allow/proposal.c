@@ -9,6 +9,7 @@
 #include "launcher/profile/trust.h"
 #include "launcher/util/resolve.h"
 #include "proxy/decide_host.h"
+#include "spec/index.h"
 #include "spec/quote.h"
 #include "tools/allow/project_file.h"
 
@@ -22,6 +23,11 @@ static int parse_key(const char *text, size_t len, enum key *key, struct error *
 	for (size_t i = 0; i < len; i++)
 		if (text[i] != '[' && text[i] != ' ')
 			buf_add_char(&dotted, text[i] == ']' ? '.' : text[i]);
+	if (str_after(buf_str(&dotted), key_section(KEY_CREDENTIAL_HOSTS)))
+		return error_set(
+			err, -EINVAL,
+			"a credential takes several lines, so write its section in a profile; "
+			"cordon.ini(5) shows how");
 	return key_find_dotted(buf_str(&dotted), key, err);
 }
 
@@ -121,9 +127,35 @@ static struct decision decide_rule(const struct policy *policy, const struct rul
 	return policy_decide_path(policy, &query);
 }
 
+/*
+ * Each profile's allow and push rules must admit a request by themselves. Anywhere but beside the
+ * rules that refuse it, a new one would only refuse more.
+ */
+static int check_request_layer(const struct options *options, const struct policy *policy,
+			       const struct rule *rule, struct error *err)
+{
+	const bool in_project = options->flags & FLAG_PROJECT;
+	const struct rule *elsewhere = NULL;
+	policy_foreach(other, policy, rule->key) {
+		if (!host_name_matches(other, rule->host))
+			continue;
+		if (other->layer == (in_project ? LAYER_PROJECT : LAYER_GRANT))
+			return 0;
+		elsewhere = other;
+	}
+	if (!elsewhere)
+		return 0;
+	auto_free char *origin = rule_origin(policy, elsewhere);
+	return error_set(err, -EINVAL, "it has effect only beside the rules at %s; %s", origin,
+			 elsewhere->layer == LAYER_PROJECT ? "add --project"
+							   : "add the line there");
+}
+
 int proposal_try(const struct options *options, const struct grant *rule,
 		 const struct profile_source *source, struct error *err)
 {
+	if ((rule->key == KEY_REQUEST_ALLOW || rule->key == KEY_REQUEST_PUSH) && source->rules.len)
+		return check_request_layer(options, source->policy, source->rules.items[0], err);
 	auto_free char *setting = as_setting(rule);
 	struct policy_option option = { ORIGIN, NULL, setting };
 	const struct options trial_options = {
@@ -163,6 +195,31 @@ int proposal_store_for_user(const struct places *places, const struct grant *rul
 	return r < 0 ? r : !grants_have(&before, rule->key, rule->value);
 }
 
+static struct trust trust_of(const struct profile_source *source)
+{
+	return (struct trust){ .source = { .policy = source->policy,
+					   .environment = environ,
+					   .layer = LAYER_PROJECT,
+					   .dir = source->dir } };
+}
+
+/*
+ * Consent to a credential covers the [requests] lines beside it, so it is renewed with the added
+ * ones. "before" is the profile as it was, which keeps any other new line from gaining consent.
+ */
+static int renew_logins(struct trust *before, const struct rules *added, struct error *err)
+{
+	struct rules trusted = { 0 };
+	vec_foreach(rule, &before->source.rules)
+		if (rule_uses_login(*rule) && trust_covers(before, *rule))
+			rules_add(&trusted, *rule);
+	vec_foreach(rule, added)
+		rules_add(&before->source.rules, *rule);
+	const int r = trusted.len ? trust_record(before, &trusted, err) : 0;
+	free(trusted.items);
+	return r;
+}
+
 int proposal_store_in_project(const struct grant *rule, const struct profile_source *source,
 			      struct error *err)
 {
@@ -172,13 +229,14 @@ int proposal_store_in_project(const struct grant *rule, const struct profile_sou
 				 "%s is no project; run this in a project's folder, or leave out "
 				 "--project",
 				 source->dir);
+	auto_trust struct trust before = trust_of(source);
+	auto_trust struct trust trust = trust_of(source);
+	(void)trust_read_profile(&before, err);
 	const int added = project_file_add(source->dir, rule, err);
-	auto_trust struct trust trust = { .source = { .policy = source->policy,
-						      .environment = environ,
-						      .layer = LAYER_PROJECT,
-						      .dir = source->dir } };
 	int r = added < 0 ? added : trust_read_profile(&trust, err);
 	if (r == 0)
 		r = trust_record(&trust, &source->rules, err);
+	if (r == 0 && key_is_of_requests(rule->key))
+		r = renew_logins(&before, &source->rules, err);
 	return r < 0 ? r : added;
 }

@@ -16,6 +16,7 @@ enum {
 };
 
 #define LIFTS_MASK "it lifts a mask"
+#define LIFTS_RESTRICTION "it lifts a restriction of the profile"
 #define LIFTS_PROTECTION "it lifts a protection"
 
 /* A launch had no time to ask npm whether the denied host is its registry. */
@@ -70,7 +71,8 @@ bool remedy_is_literal(const struct rule *rule)
 {
 	auto_free char *names = str_format("/%s/", rule->value);
 	if (rule->host)
-		return !rule->host->wildcard && !rule->host->more_ports;
+		return !rule->host->wildcard && !rule->host->more_ports &&
+		       !strchr(rule->value, '*') && !strstr(rule->value, "[redacted]");
 	if (rule->pattern.base)
 		return !rule->pattern.glob && !has_variable(rule->value) && !strstr(names, "/../");
 	return !strpbrk(rule->value, "*?[");
@@ -139,7 +141,7 @@ static const char *hazard_of_lifting(enum cause cause)
 		return LIFTS_MASK;
 	if (cause == CAUSE_PROTECTED || cause == CAUSE_GIT_CONFIG)
 		return LIFTS_PROTECTION;
-	return cause == CAUSE_SCOPE ? "it lifts a restriction of the profile" : NULL;
+	return cause == CAUSE_SCOPE ? LIFTS_RESTRICTION : NULL;
 }
 
 static const char *path_hazard(const struct policy *policy, const struct rule *rule)
@@ -188,7 +190,12 @@ const char *remedy_hazard(const struct policy *policy, const struct rule *rule)
 	case KEY_DOTENV:
 	case KEY_UNIX_SOCKET:
 		return LIFTS_MASK;
+	case KEY_REQUEST_ALLOW:
+	case KEY_REQUEST_PUSH:
+		return LIFTS_RESTRICTION;
 	default:
+		if (rule_uses_login(rule))
+			return "it lets commands act with your login";
 		return key_row(rule->key)->effect == EFFECT_RESTRICTS ? NULL : LIFTS_PROTECTION;
 	}
 }

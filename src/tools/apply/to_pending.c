@@ -14,7 +14,7 @@ struct held_entry {
 	bool hides;
 };
 
-struct handover {
+struct to_review {
 	const struct change_list *list;
 	struct pending_store store;
 	struct VEC(struct held_entry) entries;
@@ -23,7 +23,7 @@ struct handover {
 /* Also takes what equals the host's file, since that may undo a change which is pending. */
 static int collect(struct pair_entry *entry, void *context)
 {
-	struct handover *handover = context;
+	struct to_review *handover = context;
 	const struct spec *spec = handover->list->spec;
 	const mode_t mode = entry->new.st_mode;
 	auto_free char *path = path_join(spec->policy->places.root, entry->path);
@@ -39,13 +39,13 @@ static int collect(struct pair_entry *entry, void *context)
 	return is_dir ? WALK_ENTER : WALK_SKIP;
 }
 
-static int edit(struct handover *handover, struct pending_request request)
+static int edit(struct to_review *handover, struct pending_request request)
 {
 	request.may_wait = true;
 	return pending_edit(&handover->store, handover->list->spec, &request);
 }
 
-static int remove_old(struct handover *handover, const struct held_entry *entry)
+static int remove_old(struct to_review *handover, const struct held_entry *entry)
 {
 	int r = edit(handover, (struct pending_request){ PENDING_UNLINK, .path = entry->path });
 	if (r == -EISDIR && !S_ISDIR(entry->mode))
@@ -53,7 +53,7 @@ static int remove_old(struct handover *handover, const struct held_entry *entry)
 	return r == -ENOENT || r == -EISDIR || r == -ENOTEMPTY ? 0 : r;
 }
 
-static int make_new(struct handover *handover, const struct held_entry *held)
+static int make_new(struct to_review *handover, const struct held_entry *held)
 {
 	struct pending_request request = { PENDING_MKDIR, .flags = O_WRONLY | O_CREAT | O_EXCL,
 					   .mode = held->mode & ACCESSPERMS, .path = held->path };
@@ -73,7 +73,7 @@ static int make_new(struct handover *handover, const struct held_entry *held)
 	return fd < 0 ? fd : fd_write_all(fd, request.text, entry.content.len);
 }
 
-static int hand_over(struct handover *handover, struct error *err)
+static int hand_over(struct to_review *handover, struct error *err)
 {
 	const struct held_entry *entries = handover->entries.items;
 	int r = 0;
@@ -94,7 +94,7 @@ static int hand_over(struct handover *handover, struct error *err)
 
 int apply_to_pending(const struct change_list *list, struct error *err)
 {
-	struct handover handover = { list, .store = pending_store_of(list->spec) };
+	struct to_review handover = { list, .store = pending_store_of(list->spec) };
 	int r = pair_walk(list->pair, collect, &handover, err);
 	if (r == 0 && handover.entries.len) {
 		r = pending_store_lock(&handover.store);

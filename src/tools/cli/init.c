@@ -28,7 +28,9 @@ static const char head[] =
 	"[sandbox]\n";
 
 static const char tail[] =
-	"; include = github                 ; clone, fetch and push\n"
+	"; include = github                 ; clone and fetch\n"
+	"; include = github-login           ; the same with your login, which commands cannot read\n"
+	"; include = npm-login              ; private packages, with the tokens of your .npmrc\n"
 	"; fail-if-unavailable = yes        ; never run with a layer missing\n"
 	"\n"
 	"[filesystem]\n"
@@ -41,6 +43,11 @@ static const char tail[] =
 	"[network]\n"
 	"; No host is allowed unless a preset or a line here names it.\n"
 	"; allow = api.example.com, localhost:5432\n"
+	"\n"
+	"[requests]\n"
+	"; What a command may ask of an allowed host.\n"
+	"; push = github.com/me/app agent/*\n"
+	"; deny = DELETE api.github.com/**\n"
 	"\n"
 	"[environment]\n"
 	"; Variables that look like secrets are withheld.\n"
@@ -122,6 +129,8 @@ static int initialize(const struct places *places, struct buf *out, struct error
 			   names.data);
 	else
 		buf_add_str(out, ". No toolchain was found, so it holds only examples.\n");
+	buf_add_str(out, "To use a login without showing its token to commands, run:\n"
+			 "  cordon allow sandbox.include=github-login (or npm-login)\n");
 	return create(path, &text, err);
 }
 

@@ -2,12 +2,14 @@
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "gateway/head.h"
 #include "launcher/log/path_remedy.h"
 #include "launcher/profile/expand.h"
 #include "launcher/profile/spelling.h"
 #include "launcher/secrets/secret.h"
 #include "proxy/decide_host.h"
 #include "proxy/loopback_names.h"
+#include "proxy/request_path.h"
 #include "spec/single_file.h"
 #include "tools/agent/target.h"
 #include "tools/cli/commands.h"
@@ -170,6 +172,42 @@ static struct why_answer answer_for_host(const struct policy *policy, struct hos
 	};
 }
 
+/* It asks what the gateway asks, in the same order. A URL without a scheme is one of HTTPS. */
+static int answer_for_request(const struct policy *policy, const char *method, const char *url,
+			      struct why_answer *answer, struct error *err)
+{
+	auto_free char *text =
+		str_format("%s %s%.*s HTTP/1.1\r\n\r\n", method,
+			   strstr(url, "://") ? "" : "https://", (int)strcspn(url, "#"), url);
+	auto_head struct head head = { 0 };
+	if (http_parse_request(text, strlen(text), &head.parsed) < 0 ||
+	    method[strspn(method, HTTP_METHOD_LETTERS)])
+		return error_set(
+			err, -EINVAL,
+			"why request needs a method in capitals and a URL, as in: why request GET example.com/path");
+	const struct host *host = &head.parsed.target;
+	auto_free char *given = str_format("%s %s", method, url);
+	*answer = answer_for_host(policy, *host, given);
+	if (!answer->decision.allowed || !host_opening_rule(policy, host))
+		return 0;
+
+	auto_request_decision struct request_decision decision = head_judge(&head, policy, host);
+	if (decision.allowed && head.repository)
+		answer->remark = "the branches of a push are judged when git names them";
+	else if (decision.allowed && head.parsed.is_https &&
+		 request_rule_for(policy, KEY_CREDENTIAL_HOSTS, host))
+		answer->remark = "a credential's placeholder in it is filled in";
+	if (decision.allowed && !decision.rule)
+		return 0;
+	free(answer->reason);
+	answer->decision = (struct decision){ .allowed = decision.allowed,
+					      .cause = CAUSE_GRANTED,
+					      .rule = decision.rule };
+	answer->reason = ptr_take(decision.reason);
+	answer->remedy = ptr_take(decision.remedy);
+	return 0;
+}
+
 static const struct rule *rule_setting(const struct policy *policy, const char *name)
 {
 	const struct rule *last = NULL;
@@ -190,6 +228,16 @@ static struct why_answer answer_for_variable(const struct loaded *loaded, bool i
 	const char *value = given ? given : "some text";
 	const struct rule *set = rule_setting(policy, name);
 	const struct rule *rule = set ? set : variable_rule(policy, name);
+	policy_foreach(holder, policy, KEY_CREDENTIAL_VARIABLE)
+		if (!set && str_equal(holder->value, name))
+			return (struct why_answer){
+				.decision = { .allowed = true,
+					      .cause = CAUSE_GRANTED,
+					      .rule = holder },
+				.target = str_copy(name),
+				.remark =
+					"it holds a placeholder, which the proxy replaces for the credential's hosts",
+			};
 	const bool was_given = running && environment_get(running->environment.items, name);
 	const bool was_removed = running && strv_has(&running->withheld_variables, name);
 	const bool allowed =
@@ -213,17 +261,22 @@ static struct why_answer answer_for_variable(const struct loaded *loaded, bool i
 	return answer;
 }
 
-static int check_operands(const char *verb, const char *given, struct host *host, struct error *err)
+static int check_operands(const struct options *options, struct host *host, struct error *err)
 {
+	const char *verb = options->operands.items[0];
+	const char *given = options->operands.items[1];
 	struct nearest nearest = { .word = verb };
 	nearest_offer(&nearest, "read");
 	nearest_offer(&nearest, "write");
 	nearest_offer(&nearest, "connect");
+	nearest_offer(&nearest, "request");
 	nearest_offer(&nearest, "env");
 	if (!str_equal(verb, nearest.best))
 		return error_set(err, -EINVAL,
-				 "why takes read, write, connect or env; did you mean %s?",
+				 "why takes read, write, connect, request or env; did you mean %s?",
 				 nearest.best);
+	if (str_equal(verb, "request") != (options->operands.len == 3))
+		return error_set(err, -EINVAL, "usage: cordon %s", options->command->usage);
 	if (str_equal(verb, "env") && (!*given || strchr(given, '=')))
 		return error_set(err, -EINVAL,
 				 "why env needs the name of a variable, without a value");
@@ -245,17 +298,21 @@ int cli_why(const struct options *options)
 	auto_loaded struct loaded loaded = { 0 };
 	struct error err;
 	struct host host = { 0 };
-	if (check_operands(verb, given, &host, &err) < 0 ||
-	    in_force_load(options, !connects && !is_variable, &loaded, &err) < 0)
+	const char *url = options->operands.items[2];
+	if (check_operands(options, &host, &err) < 0 ||
+	    in_force_load(options, !connects && !is_variable && !url, &loaded, &err) < 0)
 		return error_refuse(&err);
 	cli_load_warn(options, &loaded);
 
 	const enum access access = str_equal(verb, "write") ? ACCESS_WRITE : ACCESS_READ;
 	const bool is_inside = in_force_is_own_sandbox(options);
-	const struct why_answer answer =
-		connects      ? answer_for_host(loaded.policy, host, given)
-		: is_variable ? answer_for_variable(&loaded, is_inside, given)
-			      : answer_for_path(&loaded, is_inside, access, given);
+	struct why_answer answer = { 0 };
+	if (!url)
+		answer = connects      ? answer_for_host(loaded.policy, host, given)
+			 : is_variable ? answer_for_variable(&loaded, is_inside, given)
+				       : answer_for_path(&loaded, is_inside, access, given);
+	else if (answer_for_request(loaded.policy, given, url, &answer, &err) < 0)
+		return error_refuse(&err);
 	auto_buf struct buf out = { 0 };
 	describe(loaded.policy, verb, &answer, &out);
 	free(answer.target);

@@ -80,6 +80,19 @@ static void describe_access(const struct places *places, const json_t *record, s
 			   json_field(record, *json_field(record, "reason") ? "reason" : "rule"));
 }
 
+static void describe_request(const json_t *record, struct buf *out)
+{
+	const uint64_t status = record_number(record, "status");
+	buf_format(out, "%s %s%s, ", json_field(record, "method"), json_field(record, "host"),
+		   json_field(record, "path"));
+	if (status)
+		buf_format(out, "%" PRIu64, status);
+	else
+		buf_add_str(out, "no answer");
+	if (*json_field(record, "credential"))
+		buf_format(out, ", with %s", json_field(record, "credential"));
+}
+
 void describe_details(const struct places *places, const json_t *record, struct buf *out)
 {
 	if (record_is(record, "start")) {
@@ -99,6 +112,8 @@ void describe_details(const struct places *places, const json_t *record, struct 
 			   record_number(record, "port"));
 		describe_traffic(record_number(record, "sent"), record_number(record, "received"),
 				 out);
+	} else if (record_is(record, "request")) {
+		describe_request(record, out);
 	} else if (record_is(record, "deny") || record_is(record, "approval")) {
 		describe_access(places, record, out);
 	}

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "launcher/secrets/secret.h"
 #include "launcher/util/json.h"
+#include "spec/credential.h"
 #include "spec/decide.h"
 #include "spec/quote.h"
 
@@ -42,13 +43,13 @@ static void add_escaped(struct buf *out, const char *text)
 void rule_describe(const struct policy *policy, const struct rule *rule, struct buf *out)
 {
 	auto_free char *value = rule_shown_value(policy, rule);
-	buf_format(out, "[%s] %s = ", key_section(rule->key), key_name(rule->key));
+	buf_format(out, "[%s] %s = ", rule_section(rule).text, key_name(rule->key));
 	add_escaped(out, value);
 }
 
 static bool same_line(const struct rule *a, const struct rule *b)
 {
-	return a->key == b->key && a->file == b->file && a->line == b->line;
+	return a->key == b->key && a->file == b->file && a->line == b->line && a->name == b->name;
 }
 
 size_t rules_join(const struct policy *policy, const struct rules *rules, size_t at,
@@ -76,7 +77,7 @@ static void add_lines(const struct policy *policy, const struct rules *rules, co
 		}
 		const size_t start = out->len;
 		if (*prefix)
-			buf_format(out, "%s[%s] ", prefix, key_section(rule->key));
+			buf_format(out, "%s[%s] ", prefix, rule_section(rule).text);
 		buf_format(out, "%s = ", key_name(rule->key));
 		at = rules_join(policy, rules, at, add_escaped, out);
 
@@ -104,22 +105,49 @@ static enum author author_of(const struct rule *rule)
 	return rule->preset ? AUTHOR_PRESET : AUTHOR_PERSON;
 }
 
+struct sections {
+	const struct policy *policy;
+	enum author author;
+	const char *heading; /* comes before the first */
+	struct section_text open;
+};
+
+/* name is that of a credential, or NULL for a key of any other section. */
+static void add_key(struct sections *sections, enum key key, const char *name, struct buf *out)
+{
+	struct rules rules = { 0 };
+	vec_foreach(rule, &sections->policy->rules[key])
+		if (author_of(*rule) == sections->author && !(*rule)->derived &&
+		    (!name || str_equal((*rule)->name, name)))
+			vec_push(&rules, *rule);
+	if (!rules.len)
+		return;
+	const struct section_text section = rule_section(rules.items[0]);
+	if (!str_equal(sections->open.text, section.text))
+		buf_format(out, "%s[%s]\n", *sections->open.text ? "\n" : sections->heading,
+			   section.text);
+	sections->open = section;
+	add_lines(sections->policy, &rules, "", out);
+	free(rules.items);
+}
+
+static void add_credentials(struct sections *sections, struct buf *out)
+{
+	auto_credentials struct credential_list list = credential_list_of(sections->policy);
+	vec_foreach(credential, &list)
+		for (enum key key = KEY_CREDENTIAL_HOSTS; key_is_of_credential(key); key++)
+			add_key(sections, key, credential->name, out);
+}
+
 static void add_sections(const struct policy *policy, enum author author, const char *heading,
 			 struct buf *out)
 {
-	const char *section = "";
+	struct sections sections = { .policy = policy, .author = author, .heading = heading };
 	for (enum key key = 0; key < KEY_COUNT; key++) {
-		struct rules rules = { 0 };
-		vec_foreach(rule, &policy->rules[key])
-			if (author_of(*rule) == author && !(*rule)->derived)
-				vec_push(&rules, *rule);
-		if (!rules.len)
-			continue;
-		if (!str_equal(section, key_section(key)))
-			buf_format(out, "%s[%s]\n", *section ? "\n" : heading, key_section(key));
-		section = key_section(key);
-		add_lines(policy, &rules, "", out);
-		free(rules.items);
+		if (key == KEY_CREDENTIAL_HOSTS)
+			add_credentials(&sections, out);
+		if (!key_is_of_credential(key))
+			add_key(&sections, key, NULL, out);
 	}
 }
 
@@ -149,7 +177,7 @@ static json_t *rule_as_json(const struct policy *policy, const struct rule *rule
 	};
 	auto_free char *value = redacted_value(policy, rule);
 	return json_pack("{s:s, s:s, s:o, s:o, s:o, s:s, s:o, s:o, s:o}", "section",
-			 key_section(rule->key), "key", key_name(rule->key), "value",
+			 rule_section(rule).text, "key", key_name(rule->key), "value",
 			 json_text(value), "path", json_text(rule->pattern.base), "pattern",
 			 json_text(rule->pattern.glob), "layer", layers[rule->layer], "file",
 			 json_text(rule->file), "line",

@@ -148,6 +148,30 @@ static void add_hosts(const struct policy *policy, struct buf *out)
 	buf_add_str(out, "| every other host | none | |\n");
 }
 
+static void add_requests(const struct policy *policy, struct buf *out)
+{
+	static const char *const effects[KEY_COUNT] = {
+		[KEY_CREDENTIAL_HOSTS] =
+			"you are logged in; the token that you see is a placeholder",
+		[KEY_REQUEST_ALLOW] = "only such requests to this host",
+		[KEY_REQUEST_DENY] = "no such request",
+		[KEY_REQUEST_PUSH] = "only such pushes to this host, over HTTPS, and no deletion",
+	};
+	if (!policy_opening_rule(policy))
+		return;
+	buf_add_str(out,
+		    "\n## Logins and requests\n\n| Rule | Effect | Purpose |\n|---|---|---|\n");
+	for (enum key key = KEY_CREDENTIAL_HOSTS; key <= KEY_REQUEST_PUSH; key++)
+		policy_foreach(rule, policy, key) {
+			if (!effects[key])
+				continue;
+			buf_add_str(out, "| ");
+			add_code(out, rule->value);
+			buf_format(out, " | %s", effects[key]);
+			end_row(out, rule->purpose);
+		}
+}
+
 static void add_survival(const struct policy *policy, struct buf *out)
 {
 	buf_add_str(out,
@@ -175,5 +199,6 @@ void policy_as_markdown(const struct policy *policy, struct buf *out)
 		"## Files\n\n");
 	add_paths(policy, out);
 	add_hosts(policy, out);
+	add_requests(policy, out);
 	add_survival(policy, out);
 }

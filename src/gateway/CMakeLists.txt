@@ -1,0 +1,21 @@
+cordon_part(gateway
+  admit.c
+  exchange.c
+  gateway.c
+  head.c
+  push.c
+  rewrite.c
+  secrets.c
+  side.c
+  tls_context.c
+  traffic.c
+)
+cordon_part(authority
+  authority.c
+  java_store.c
+)
+cordon_part(tls
+  certificate.c
+  openssl.c
+  protocol.c
+)

@@ -1,0 +1,278 @@
+/*
+ * Each profile that has allow or push rules for a host must admit the request by itself. So a later
+ * layer can only narrow an earlier one, which is why these rules need no trust.
+ */
+#include "proxy/decide_request.h"
+
+#include <strings.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "proxy/decide_host.h"
+#include "proxy/request_path.h"
+#include "spec/quote.h"
+
+#define RECEIVE_PACK "git-receive-pack"
+#define BRANCHES "refs/heads/"
+
+/* What a rule is tried on. */
+struct subject {
+	const char *method;
+	char *readings[READING_COUNT]; /* of the path, or the repository */
+	const struct ref_update *update;
+};
+
+const struct rule *request_rule_for(const struct policy *policy, enum key key,
+				    const struct host *host)
+{
+	policy_foreach(rule, policy, key)
+		if (host_rule_matches(rule, host))
+			return rule;
+	return NULL;
+}
+
+static const struct rule *first_rule_from(const struct policy *policy, enum key first,
+					  const struct host *host)
+{
+	const struct rule *rule = NULL;
+	for (enum key key = first; !rule && key <= KEY_REQUEST_PUSH; key++)
+		rule = key_opens_host(key) ? request_rule_for(policy, key, host) : NULL;
+	return rule;
+}
+
+bool host_has_request_rules(const struct policy *policy, const struct host *host)
+{
+	return first_rule_from(policy, KEY_REQUEST_ALLOW, host);
+}
+
+const struct rule *host_opening_rule(const struct policy *policy, const struct host *host)
+{
+	return first_rule_from(policy, KEY_CREDENTIAL_HOSTS, host);
+}
+
+bool credential_is_for(const struct policy *policy, const char *name, const struct host *host)
+{
+	policy_foreach(rule, policy, KEY_CREDENTIAL_HOSTS)
+		if (str_equal(rule->name, name) && host_rule_matches(rule, host))
+			return true;
+	return false;
+}
+
+const struct rule *rule_against_ssh(const struct policy *policy, const struct host *host)
+{
+	policy_foreach(rule, policy, KEY_REQUEST_PUSH) {
+		auto_free char *tail = str_format(".%s", rule->host->name);
+		if (host_name_matches(rule, host) || str_ends_with(host->name, tail))
+			return rule;
+	}
+	return NULL;
+}
+
+static void drop_git_suffix(char *repository)
+{
+	for (size_t len = strlen(repository); len && repository[len - 1] == '/';)
+		repository[--len] = '\0';
+	if (str_ends_with(repository, ".git"))
+		repository[strlen(repository) - strlen(".git")] = '\0';
+}
+
+static bool path_matches(const struct rule *rule, const struct subject *subject)
+{
+	const char *written = rule->value + strcspn(rule->value, "/");
+	auto_free char *normal = request_path_normalize(written, strcspn(written, " "));
+	const bool denies = rule->key == KEY_REQUEST_DENY;
+	if (normal && rule->key == KEY_REQUEST_PUSH)
+		drop_git_suffix(normal);
+	/* A deny needs one reading to match, and an allow needs both that decode. */
+	for (enum path_reading reading = denies ? READING_LITERAL : READING_DECODED;
+	     normal && reading < READING_COUNT; reading++) {
+		auto_free char *pattern = request_path_read(normal, reading);
+		if (pattern &&
+		    segments_match(pattern, subject->readings[reading], denies) == denies)
+			return denies;
+	}
+	return normal ? !denies : denies;
+}
+
+static bool method_matches(const struct rule *rule, const char *method)
+{
+	auto_free char *listed = str_format("|%.*s|", (int)strcspn(rule->value, " "), rule->value);
+	auto_free char *wanted = str_format("|%s|", method);
+	return str_equal(listed, "|*|") || strstr(listed, wanted);
+}
+
+/* A pattern names branches, unless it starts with "refs/", as one for tags must. */
+static bool ref_matches(const struct rule *rule, const char *ref)
+{
+	auto_strv struct strv words = { 0 };
+	strv_split(&words, rule->value, ' ');
+	for (size_t i = 1; i < words.len; i++) {
+		const char *name =
+			str_after(words.items[i], "refs/") ? ref : str_after(ref, BRANCHES);
+		if (name && segments_match(words.items[i], name, false))
+			return true;
+	}
+	return false;
+}
+
+static bool rule_matches(const struct rule *rule, const struct subject *subject)
+{
+	if (rule->key != KEY_REQUEST_PUSH)
+		return method_matches(rule, subject->method) && path_matches(rule, subject);
+	return path_matches(rule, subject) &&
+	       (!subject->update || ref_matches(rule, subject->update->ref));
+}
+
+/* A profile's rules are next to each other. A refusal names the first of those that refuse. */
+static struct request_decision admit(const struct policy *policy, enum key key,
+				     const struct host *host, const struct subject *subject)
+{
+	const struct rule *first = NULL;
+	const struct rule *match = NULL;
+	policy_foreach(rule, policy, key) {
+		if (!host_rule_matches(rule, host))
+			continue;
+		if (first && first->number != rule->number) {
+			if (!match)
+				break;
+			first = match = NULL;
+		}
+		first = first ? first : rule;
+		if (!match && rule_matches(rule, subject))
+			match = rule;
+	}
+	return (struct request_decision){ .allowed = !first || match,
+					  .rule = match ? match : first };
+}
+
+static struct subject subject_of(const char *method, const char *path)
+{
+	struct subject subject = { .method = method };
+	for (enum path_reading reading = 0; reading < READING_COUNT; reading++) {
+		char *read = request_path_read(path, reading);
+		subject.readings[reading] = read ? read : str_copy(path);
+	}
+	return subject;
+}
+
+static void subject_free(struct subject *subject)
+{
+	for (enum path_reading reading = 0; reading < READING_COUNT; reading++)
+		free(subject->readings[reading]);
+}
+
+char *request_place(const struct host *host, const char *path)
+{
+	const bool implied = host->port == HTTP_PORT || host->port == HTTPS_PORT;
+	return str_format("%s%s", host_format(host->name, implied ? 0 : host->port).text, path);
+}
+
+/* There is no remedy where the user cannot add the line, or a "*" would make it a wildcard. */
+static void explain_unlisted(const struct policy *policy, const struct subject *subject,
+			     struct request_decision *decision)
+{
+	const struct rule *rule = decision->rule;
+	auto_free char *file = rule_origin(policy, &(struct rule){ .file = rule->file });
+	decision->reason =
+		str_format("not among the [requests] %s rules of %s", key_name(rule->key), file);
+	if (rule->layer == LAYER_MANAGED || strchr(decision->target, '*') ||
+	    strchr(subject->readings[READING_LOOSE], '*'))
+		return;
+	struct buf remedy = { 0 };
+	buf_format(&remedy, "[requests] %s = ", key_name(rule->key));
+	if (strpbrk(decision->target, ",;#\"\\"))
+		quote_value(&remedy, decision->target);
+	else
+		buf_add_str(&remedy, decision->target);
+	decision->remedy = buf_take(&remedy);
+}
+
+struct request_decision decide_request(const struct policy *policy, const struct host *host,
+				       const char *method, const char *path)
+{
+	struct subject subject = subject_of(method, path);
+	struct request_decision decision = admit(policy, KEY_REQUEST_ALLOW, host, &subject);
+	policy_foreach(rule, policy, KEY_REQUEST_DENY) {
+		if (!host_rule_matches(rule, host) || !rule_matches(rule, &subject))
+			continue;
+		auto_free char *origin = rule_origin(policy, rule);
+		decision =
+			(struct request_decision){ .rule = rule,
+						   .reason = str_format("denied by %s", origin) };
+		break;
+	}
+	if (!decision.allowed) {
+		auto_free char *place = request_place(host, path);
+		decision.target = str_format("%s %s", method, place);
+		if (!decision.reason)
+			explain_unlisted(policy, &subject, &decision);
+	}
+	subject_free(&subject);
+	return decision;
+}
+
+/* What comes before a last part of the path, to free; or NULL. */
+static char *before_tail(const char *path, const char *tail)
+{
+	auto_free char *pattern = str_format("**/%s", tail);
+	struct subject subject = subject_of(NULL, path);
+	bool found = false;
+	for (enum path_reading reading = 0; reading < READING_COUNT; reading++)
+		found |= segments_match(pattern, subject.readings[reading], true);
+	subject_free(&subject);
+	if (!found)
+		return NULL;
+	/* Any other spelling of the tail stays in the name, which no ordinary rule then matches. */
+	char *repository = str_copy(path);
+	if (str_ends_with(path, tail))
+		repository[strlen(path) - strlen(tail)] = '\0';
+	drop_git_suffix(repository);
+	return repository;
+}
+
+char *request_pushes_to(const char *path, const char *query, bool *has_commands)
+{
+	char *repository = before_tail(path, "/" RECEIVE_PACK);
+	*has_commands = repository != NULL;
+	if (!repository && query && strstr(query, "service=" RECEIVE_PACK))
+		repository = before_tail(path, "/info/refs");
+	return repository;
+}
+
+struct request_decision decide_push(const struct policy *policy, const struct host *host,
+				    const char *repository, const struct ref_update *update)
+{
+	struct subject subject = subject_of(NULL, repository);
+	subject.update = update;
+	struct request_decision decision = admit(policy, KEY_REQUEST_PUSH, host, &subject);
+	decision.is_push = true;
+	const bool deletes = update && update->deletes && decision.rule;
+	decision.allowed &= !deletes;
+	if (!decision.allowed) {
+		const char *branch = update ? str_after(update->ref, BRANCHES) : NULL;
+		auto_free char *place = request_place(host, repository);
+		decision.target = update ? str_format("%s %s", place, branch ? branch : update->ref)
+					 : ptr_take(place);
+		if (deletes)
+			decision.reason =
+				str_copy("no push rule permits a deletion; ask the user to "
+					 "delete it outside the sandbox");
+		else
+			explain_unlisted(policy, &subject, &decision);
+	}
+	/* git has not said yet which branch it means. */
+	if (!update && decision.remedy) {
+		free(decision.remedy);
+		decision.remedy = NULL;
+	}
+	subject_free(&subject);
+	return decision;
+}
+
+void request_decision_free(struct request_decision *decision)
+{
+	free(decision->target);
+	free(decision->reason);
+	free(decision->remedy);
+	*decision = (struct request_decision){ 0 };
+}

@@ -1,0 +1,249 @@
+"""[requests]: which methods and paths reach a host, and that nothing else slips through."""
+
+import hashlib
+
+import pytest
+
+from forge import BEARER, CREDENTIAL, LOGGED_IN, Forge, forge, head
+from harness import succeeded, wait_until
+from internet import allow, records, setting
+from sessions import S
+
+STATUS = "curl -s -o /dev/null -w '%{http_code} '"
+SMUGGLED = head("DELETE /secret")
+
+
+def test_a_refusal_is_a_403_a_note_and_a_record(box, where):
+    forge = Forge(box)
+    forge.restrict("allow = GET|HEAD site.test/open/**")
+    script = "curl -sS -d x 'https://site.test/open/a?key=1' -w '%{http_code}'"
+    result = box.run(script, *where)
+    line = "[requests] allow = POST site.test/open/a"
+    assert result.stdout.startswith("cordon: denied request POST site.test/open/a (not among")
+    assert result.stdout.endswith(f"; to allow: {line}\n403")
+    assert f"config.ini); to allow: {line}\n" in result.stderr and forge.seen() == []
+    assert [(r["path"], r["status"]) for r in records(box, "request")] == [("/open/a", 403)]
+    assert [(r["op"], r["remedy"]) for r in records(box, "deny")] == [("request", line)]
+    assert box.run(script, *where, "--fail-on-denial").returncode == 123
+    forge.restrict("allow = GET|HEAD site.test/open/**", line.removeprefix("[requests] "))
+    assert box.ok(script, *where) == "open\n200"
+
+
+CASES = {
+    "GET site.test/open": 200,
+    "HEAD site.test/open/a/b": 200,
+    "GET site.test/open/secret/key": 403,
+    "GET site.test/opened": 403,
+    "PUT site.test/open/up-1": 200,
+    "PUT site.test/open/up-1/more": 403,
+    "PUT site.test:8443/open/a": 403,
+    "GET site.test/open/@me%2Fpackage": 200,
+    "GET site.test/open/a/../../user": 403,
+    "TRACE site.test/open/": 403,
+    "DELETE other.test/open/": 200,
+}
+
+
+def test_why_request_agrees(forge):
+    box = forge.box
+    allows = "allow = GET|HEAD site.test/open/**, * site.test/open/up-*"
+    forge.restrict(allows, "deny = * site.test/**/secret/**")
+    script = ""
+    for case in CASES:
+        method, place = case.split()
+        option = "-I" if method == "HEAD" else f"-X {method}"
+        script += f"{STATUS} --path-as-is {option} https://{place}; "
+        script += f"cordon why request {method} https://{place} > /dev/null; echo $?\n"
+    found = [line.split() for line in box.ok(script).splitlines()]
+    for (case, wanted), (status, inside) in zip(CASES.items(), found, strict=True):
+        outside = box.cordon("why", "request", *case.split()).returncode
+        assert (status == "403", int(inside), outside) == (wanted == 403,) * 3, case
+    refused = box.cordon("why", "request", "GET", "unlisted.test/")
+    assert refused.returncode == 1 and "[network] allow = unlisted.test" in refused.stdout
+    box.refuses("why", "request", "GET", saying="why request METHOD URL")
+
+
+def test_a_later_layer_can_only_narrow(forge):
+    box = forge.box
+    forge.restrict("allow = GET site.test/open/**")
+    box.write(".cordon.ini", "[requests]\nallow = * site.test/open/a, * site.test/user\n")
+    urls = ["open/a", "open/b", "user"]
+    script = "; ".join(f"{STATUS} https://site.test/{url}" for url in urls)
+    result = box.run(script)
+    assert result.stdout == "200 403 403 " and "trust" not in result.stderr
+    assert box.ok(script, *setting("requests.deny=GET *.test/open/a")) == "403 403 403 "
+
+
+def test_allow_adds_a_line_only_where_it_has_effect(forge):
+    box = forge.box
+    forge.configure("")
+    box.write(".cordon.ini", CREDENTIAL + "[requests]\nallow = GET site.test/open/**\n")
+    succeeded(box.cordon("trust", "--yes"))
+    script = f"{BEARER} -f https://site.test/user"
+    assert box.run(script).returncode == 22
+    assert "lifts a restriction" in box.cordon("allow", "--last", "--yes", "--project").stderr
+    box.refuses("allow", "requests.allow=GET site.test/user", saying="add --project")
+    succeeded(box.cordon("allow", "--project", "requests.allow=GET site.test/user"))
+    assert box.ok(script) == LOGGED_IN
+
+
+SPELLINGS = """/secret /secret/ //secret /./secret /open/../secret /open/%2e%2e/secret /%73ecret
+/open/..%2fsecret /open/%2e%2e%2Fsecret /open/%252e%252e/secret /open/..;/secret /open/..%5csecret
+/open\\..\\secret /SECRET /secret;a=1 /secret%3f /secret%23 /secret# /secret%00 /secret/. /../secret
+/%2573ecret /secret?/open/ /%2fsecret /secret% https://site.test:8443/secret *""".split()
+
+
+@pytest.mark.parametrize("rule", ["deny = * site.test/secret", "allow = * site.test/open/**"])
+def test_no_spelling_of_a_path_passes_a_rule(forge, rule):
+    forge.restrict(rule)
+    assert forge.statuses(*[head(f"GET {path}") for path in SPELLINGS]) == [[403]] * len(SPELLINGS)
+    assert forge.seen() == []
+    assert forge.statuses(head("GET /x/..//open/%61%2fb?q=/../%61")) == [[200, 200]]
+    assert forge.lines()[0] == "GET /open/a%2Fb?q=/../%61"
+
+
+def test_each_request_on_a_kept_connection_is_judged(forge):
+    forge.restrict("allow = GET|POST site.test/open/**")
+    chunked = head("POST /open/b", "Transfer-Encoding: chunked") + "1\r\nx\r\n0\r\n\r\n"
+    assert forge.statuses(head("GET /open/a") + chunked + SMUGGLED) == [[200, 200, 403]]
+    assert forge.lines() == ["GET /open/a", "POST /open/b"]
+
+
+def test_no_smuggled_request_passes_a_rule(forge):
+    forge.restrict("allow = GET|POST site.test/open/**, GET site.test/own/**")
+    length, chunks = f"Content-Length: {len(SMUGGLED) + 5}", "Transfer-Encoding: chunked"
+    framings = [
+        [length, chunks],
+        [chunks, length],
+        [length, "Content-Length: 5"],
+        [length, "Transfer-Encoding : chunked"],
+        [length, "Transfer_Encoding: chunked"],
+        [length, "X: 1", " Transfer-Encoding: chunked"],
+        [length, "X: 1\rTransfer-Encoding: chunked"],
+        ["Transfer-Encoding: gzip, chunked"],
+        ["Transfer-Encoding: \vchunked"],
+        ["Content-Length: +5"],
+        ["Content-Length: 5", "X-HTTP-Method-Override: DELETE"],
+        ["Content-Length: 5", "X_Original_Url: /secret"],
+    ]
+    texts = [head("POST /open/", *framing) + "0\r\n\r\n" + SMUGGLED for framing in framings]
+    for answers in forge.statuses(*texts):
+        assert answers in ([400], [403])
+    assert forge.seen() == []
+
+    bad_chunks = [
+        "0;a\n\r\n",
+        "0x0\r\n\r\n",
+        "1\r\nxx\r\n0\r\n\r\n",
+        "0\r\nHost: x\r\n\r\n",
+        "f" * 17,
+    ]
+    texts = [head("POST /open/", chunks) + body + SMUGGLED for body in bad_chunks]
+    assert forge.statuses(*texts) == [[400]] * len(texts)
+    # This address never reads a body, so the server would take one for its next request.
+    unread = head("GET /own/heard", f"Content-Length: {len(SMUGGLED)}") + SMUGGLED
+    upgrades = [
+        head("GET /open/", "Connection: Upgrade", f"Upgrade: {name}") + SMUGGLED
+        for name in ["websocket", "h2c"]
+    ]
+    assert forge.statuses(unread, *upgrades) == [[200], [200, 403], [200, 403]]
+    assert not [line for line in forge.lines() if "secret" in line]
+
+
+def test_rules_hold_in_plain_http_and_under_another_hosts_name(forge):
+    forge.restrict("deny = DELETE site.test/**")
+    script = f"""{STATUS} http://site.test/open/; {STATUS} -X DELETE http://site.test/open/
+        {STATUS} -X DELETE -H 'Host: site.test' http://other.test/open/
+        {STATUS} -X DELETE --connect-to site.test:443:other.test:443 https://site.test/open/"""
+    assert forge.box.run(script).stdout == "200 403 403 000 "
+    assert forge.box.run(script, *setting("network.proxy-env=yes")).stdout == "200 403 400 000 "
+    assert forge.lines() == ["GET /open/"] * 2
+
+
+def test_another_protocol_is_refused_on_an_opened_host(forge):
+    forge.net.serve("echo:7000", "greeter:7001")
+    code = """
+        for port, word in (7000, b"*1\\r\\n"), (7001, b""):
+            peer = socket.create_connection(("site.test", port))
+            peer.sendall(word)
+            print(repr(peer.recv(99)))"""
+    ports = allow("site.test:7000-7001")
+    assert forge.client(code, *ports).stdout == "b'*1\\r\\n'\nb'220 ready\\n'\n"
+    forge.restrict("deny = DELETE site.test/**")
+    result = forge.client(code, *ports)
+    assert result.stdout == "b''\nb''\n" and result.stderr.count("only HTTP/1.1") == 2
+
+
+def test_a_new_rule_ends_a_sessions_spliced_connection(forge):
+    box = forge.box
+    forge.configure("[network]\nallow = site.test\n")
+    job = r"""exec 3<>/dev/tcp/site.test/80; printf 'GET /open/a HTTP/1.1\r\nHost: site.test\r\n\r\n' >&3
+        read <&3; (until [ -e go ]; do sleep 0.05; done; trap '' PIPE
+        printf 'DELETE /open/a HTTP/1.1\r\nHost: site.test\r\n\r\n' >&3; cat <&3; touch ended) &>/dev/null &"""
+    box.ok(job, *S)
+    box.ok("touch go", *S, *setting("requests.deny=DELETE site.test/**"))
+    wait_until((box.project / "ended").exists)
+    assert forge.lines() == ["GET /open/a"]
+
+
+def test_bad_http_closes_that_connection_alone(forge):
+    code = r"""
+        good, slow, half = dial(), dial(), socket.create_connection(("site.test", 8443))
+        slow.sendall(b"GET /open/ HTTP/1.1\r\nHo")
+        half.sendall(b"\x16\x03\x01\x02\x00\x01" + b"\xff" * 600)
+        print(statuses("GET /open/ HTTP/1.1\r\nX: " + "a" * 40000 + "\r\n\r\n"))
+        print(statuses("GET /open/ HTTP/1.1\r\nHost: site.test\r\nHost: other.test\r\n\r\n"))
+        print(statuses("GET /own/raw?6e6f0a0a! HTTP/1.1\r\nHost: site.test\r\n\r\n"))
+        print(drain(slow)[:12])
+        good.sendall(b"GET /open/ HTTP/1.0\r\n\r\n")
+        print(drain(good)[-5:])"""
+    result = forge.client(code)
+    assert result.stdout.split("\n") == ["[400]", "[400]", "[502]", "HTTP/1.1 400", "open", "", ""]
+    assert "did not arrive whole in time" in result.stderr
+
+
+def test_every_framing_of_a_response_passes_unchanged(forge):
+    responses = [
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2;a=b\r\nhi\r\n0\r\nSum: 1\r\n\r\n",
+        b"HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 204 No Content\r\n\r\n",
+        b"HTTP/1.1 304 Not Modified\r\nContent-Length: 9\r\n\r\n",
+    ]
+    texts = [head(f"GET /own/raw?{response.hex()}") for response in responses]
+    texts += [
+        head("HEAD /open/"),
+        head("GET /own/raw?" + b"HTTP/1.1 200 OK\r\n\r\nall".hex() + "!"),
+    ]
+    assert forge.statuses(*texts) == [[200, 200], [103, 204, 200], [304, 200], [200, 200], [200]]
+
+
+@pytest.mark.parametrize("port", [443, 8443])
+def test_events_arrive_as_they_are_sent(forge, port):
+    script = f"""curl -sSN https://site.test:{port}/own/events | {{
+        read first; curl -sS https://site.test/own/heard; echo $first; cat; }}"""
+    assert forge.box.ok(script) == "data: 1\n\ndata: 2\n\n"
+
+
+@pytest.mark.parametrize("port", [443, 8443])
+def test_a_websocket_works_and_logs_in(forge, port):
+    code = rf"""
+        peer = dial(port={port})
+        peer.sendall(b"GET /own/socket HTTP/1.1\r\nHost: site.test\r\nUpgrade: websocket\r\n"
+            b"Connection: Upgrade\r\nAuthorization: Bearer %s\r\n\r\n" % TOKEN.encode())
+        answer = b""
+        while not answer.endswith(b"hello"):
+            answer += peer.recv(999)
+        for word in b"ping", b"pong":
+            peer.sendall(word)
+            print(answer[9:12].decode(), peer.recv(9).decode())"""
+    assert succeeded(forge.client(code)) == "101 PING\n101 PONG\n"
+    assert forge.seen()[0]["logged_in"]
+
+
+def test_a_gigabyte_keeps_its_hash_in_both_directions(forge):
+    block, digest = bytes(range(256)) * 4096, hashlib.sha256()
+    for _ in range(1024):
+        digest.update(block)
+    base = "https://site.test:8443/own"
+    script = f"curl -sS {base}/download?1024 | curl -sS -T - {base}/upload"
+    assert forge.box.ok(script, timeout=300) == digest.hexdigest()
+    assert max(record["sent"] for record in records(forge.box, "connect")) > 1 << 30
