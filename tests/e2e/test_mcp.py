@@ -61,6 +61,52 @@ def test_the_handshake_and_the_list_of_tools(user_box):
     }
 
 
+def meta(version="2026-07-28", **changes):
+    fields = {"protocolVersion": version, "clientCapabilities": {}} | changes
+    return {f"io.modelcontextprotocol/{name}": value for name, value in fields.items()}
+
+
+def test_the_stateless_revision_needs_no_handshake(box):
+    client = Client(box)
+
+    def call(name, **arguments):
+        return client.ask("tools/call", name=name, arguments=arguments, _meta=meta())["result"]
+
+    calls = [call("bash", command=f"touch {name}") for name in ("made", ".mcp.json")]
+    calls.append(call("bash"))
+    assert [result["isError"] for result in calls] == [False, True, True]
+    assert (box.project / "made").exists() and not (box.project / ".mcp.json").exists()
+    found = client.ask("server/discover", _meta=meta())["result"]
+    assert found["supportedVersions"][:2] == ["2026-07-28", "2025-11-25"]
+    assert found["capabilities"] == {"tools": {}}
+    listed = client.ask("tools/list", _meta=meta())["result"]
+    for result in found, listed:
+        assert result["ttlMs"] > 0 and result["cacheScope"] == "public"
+    for result in found, listed, *calls:
+        assert result["resultType"] == "complete"
+        assert result["_meta"]["io.modelcontextprotocol/serverInfo"]["name"] == "cordon"
+    for older in {}, {"progressToken": 1}, meta("2025-11-25"):
+        assert client.ask("tools/list", _meta=older)["result"] == {"tools": listed["tools"]}
+        assert client.ask("ping", _meta=older)["result"] == {}
+    assert client.ask("ping", _meta=meta())["error"]["code"] == -32601
+    greeted = client.ask("initialize", protocolVersion="2026-07-28")["result"]
+    assert greeted["protocolVersion"] == "2025-11-25"
+
+
+def test_a_request_of_an_unknown_or_unclear_revision_does_not_run(user_box):
+    client = Client(user_box)
+    call = {"name": "bash", "arguments": {"command": "touch made"}}
+    error = client.ask("tools/call", **call, _meta=meta("2099-01-01"))["error"]
+    assert error["code"] == -32022 and error["data"]["requested"] == "2099-01-01"
+    for unclear in meta(7), meta(None), meta(clientCapabilities=None):
+        assert client.ask("tools/call", **call, _meta=unclear)["error"]["code"] == -32602
+    assert client.ask("server/discover")["error"]["code"] == -32602
+    client.call("bash", command="true")
+    assert not (user_box.project / "made").exists()
+    client.ask("tools/call", **call, _meta=meta(error["data"]["supported"][0]))
+    assert (user_box.project / "made").exists()
+
+
 def test_the_tools_share_a_session_that_ends_with_the_server(box):
     client = Client(box)
     client.call("write_file", path="/tmp/job.sh", content="echo $CORDON >made; echo é >/tmp/out")

@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		struct mcp_request request =
 			protocol_read(lines.line.data, lines.line.len, lines.cut, &reply);
 		if (request.kind == REQUEST_CALL)
-			protocol_result(request.id, false, &lines.line, NULL, &reply);
+			protocol_result(&request, false, &lines.line, NULL, &reply);
 		auto_json json_t *parsed =
 			json_loadb(buf_str(&reply), reply.len, JSON_ALLOW_NUL, NULL);
 		if (reply.len &&

@@ -108,7 +108,7 @@ void job_finish(struct mcp_job *job, struct buf *reply)
 	if (status && (job->request.call.tool == MCP_BASH || status != EXIT_FAILURE || !text.len))
 		buf_format(&text, "%s[exit status %d]",
 			   text.len && text.data[text.len - 1] != '\n' ? "\n" : "", status);
-	protocol_result(job->request.id, status != 0, &text, &remarks, reply);
+	protocol_result(&job->request, status != 0, &text, &remarks, reply);
 }
 
 void job_free(struct mcp_job *job)

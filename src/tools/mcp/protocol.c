@@ -8,10 +8,20 @@ enum {
 	INVALID_REQUEST = -32600,
 	METHOD_NOT_FOUND = -32601,
 	INVALID_PARAMS = -32602,
+	UNSUPPORTED_VERSION = -32022,
 };
 
+enum {
+	CACHE_MS = 60 * 60 * 1000 /* the tools change only when cordon is upgraded */
+};
+
+#define META_KEY(name) "io.modelcontextprotocol/" name
+
+/* This revision has no handshake. Each request names it, and is answered by itself. */
+static const char stateless_version[] = "2026-07-28";
 /* The latest first. For a server that has only tools, they differ in nothing but batches. */
-static const char *const versions[] = { "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" };
+static const char *const handshake_versions[] = { "2025-11-25", "2025-06-18", "2025-03-26",
+						  "2024-11-05" };
 
 /* Takes over the reference to value. */
 static void add_reply(json_t *id, const char *key, json_t *value, struct buf *reply)
@@ -27,31 +37,107 @@ static void add_error(json_t *id, int code, const char *text, struct buf *reply)
 		  reply);
 }
 
+static json_t *server_info(void)
+{
+	return json_pack("{s:s, s:s}", "name", "cordon", "version", CORDON_VERSION);
+}
+
+/* Takes over the reference to result. */
+static void add_result(const struct mcp_request *request, json_t *result, struct buf *reply)
+{
+	if (request->stateless) {
+		json_object_set_new(result, "resultType", json_string("complete"));
+		json_object_set_new(result, "_meta",
+				    json_pack("{s:o}", META_KEY("serverInfo"), server_info()));
+	}
+	add_reply(request->id, "result", result, reply);
+}
+
+/* The same for a result that is alike for every user and project. */
+static void add_constant(const struct mcp_request *request, json_t *result, struct buf *reply)
+{
+	if (request->stateless) {
+		json_object_set_new(result, "ttlMs", json_integer(CACHE_MS));
+		json_object_set_new(result, "cacheScope", json_string("public"));
+	}
+	add_result(request, result, reply);
+}
+
 static json_t *text_block(const struct buf *text)
 {
 	return json_pack("{s:s, s:o}", "type", "text", "text", json_text_n(text->data, text->len));
 }
 
-void protocol_result(json_t *id, bool failed, const struct buf *text, const struct buf *remarks,
-		     struct buf *reply)
+void protocol_result(const struct mcp_request *request, bool failed, const struct buf *text,
+		     const struct buf *remarks, struct buf *reply)
 {
 	json_t *content = json_pack("[o]", text_block(text));
 	if (remarks && remarks->len)
 		json_array_append_new(content, text_block(remarks));
-	add_reply(id, "result", json_pack("{s:o, s:b}", "content", content, "isError", failed),
-		  reply);
+	add_result(request, json_pack("{s:o, s:b}", "content", content, "isError", failed), reply);
+}
+
+static bool has_handshake(const char *version)
+{
+	for (size_t i = 0; version && i < ARRAY_LEN(handshake_versions); i++)
+		if (str_equal(version, handshake_versions[i]))
+			return true;
+	return false;
+}
+
+static json_t *supported_versions(void)
+{
+	json_t *list = json_pack("[s]", stateless_version);
+	for (size_t i = 0; i < ARRAY_LEN(handshake_versions); i++)
+		json_array_append_new(list, json_string(handshake_versions[i]));
+	return list;
 }
 
 static json_t *initialize_result(const json_t *params)
 {
 	const char *wanted = json_get_text(params, "protocolVersion");
-	const char *version = versions[0];
-	for (size_t i = 0; wanted && i < ARRAY_LEN(versions); i++)
-		if (str_equal(wanted, versions[i]))
-			version = versions[i];
-	return json_pack("{s:s, s:{s:{}}, s:{s:s, s:s}}", "protocolVersion", version,
-			 "capabilities", "tools", "serverInfo", "name", "cordon", "version",
-			 CORDON_VERSION);
+	return json_pack("{s:s, s:{s:{}}, s:o}", "protocolVersion",
+			 has_handshake(wanted) ? wanted : handshake_versions[0], "capabilities",
+			 "tools", "serverInfo", server_info());
+}
+
+static json_t *discover_result(void)
+{
+	return json_pack("{s:o, s:{s:{}}}", "supportedVersions", supported_versions(),
+			 "capabilities", "tools");
+}
+
+static void refuse_version(json_t *id, const char *version, struct buf *reply)
+{
+	add_reply(id, "error",
+		  json_pack("{s:i, s:s, s:{s:o, s:o}}", "code", UNSUPPORTED_VERSION, "message",
+			    "cordon does not serve this protocol version", "data", "supported",
+			    supported_versions(), "requested", json_text(version)),
+		  reply);
+}
+
+/* A request that names no revision has an older one. Returns false once it has refused it. */
+static bool read_revision(struct mcp_request *request, const char *method, const json_t *params,
+			  struct buf *reply)
+{
+	const json_t *meta = json_object_get(params, "_meta");
+	const char *version = json_get_text(meta, META_KEY("protocolVersion"));
+	request->stateless =
+		str_equal(method, "server/discover") ||
+		(json_object_get(meta, META_KEY("protocolVersion")) && !has_handshake(version));
+	if (!request->stateless)
+		return true;
+	if (version && !str_equal(version, stateless_version) && !has_handshake(version)) {
+		refuse_version(request->id, version, reply);
+		return false;
+	}
+	if (!version || !json_is_object(json_object_get(meta, META_KEY("clientCapabilities")))) {
+		add_error(request->id, INVALID_PARAMS,
+			  "\"_meta\" must give the protocol version and the client's capabilities",
+			  reply);
+		return false;
+	}
+	return true;
 }
 
 /* Wrong arguments are the tool's failure, not the protocol's, so that the model gets to see why. */
@@ -74,7 +160,7 @@ static void read_call(struct mcp_request *request, const json_t *params, struct 
 	} else {
 		auto_buf struct buf text = { 0 };
 		buf_format(&text, "cordon: %s", err.text);
-		protocol_result(request->id, true, &text, NULL, reply);
+		protocol_result(request, true, &text, NULL, reply);
 	}
 }
 
@@ -86,11 +172,15 @@ static void read_method(struct mcp_request *request, const char *method, struct 
 		if (request->id && str_equal(method, "notifications/cancelled"))
 			request->kind = REQUEST_CANCEL;
 	} else if (str_equal(method, "initialize")) {
-		add_reply(request->id, "result", initialize_result(params), reply);
-	} else if (str_equal(method, "ping")) {
-		add_reply(request->id, "result", json_object(), reply);
+		add_result(request, initialize_result(params), reply);
+	} else if (!read_revision(request, method, params, reply)) {
+		return;
+	} else if (str_equal(method, "server/discover")) {
+		add_constant(request, discover_result(), reply);
+	} else if (str_equal(method, "ping") && !request->stateless) {
+		add_result(request, json_object(), reply);
 	} else if (str_equal(method, "tools/list")) {
-		add_reply(request->id, "result", json_pack("{s:o}", "tools", tools_list()), reply);
+		add_constant(request, json_pack("{s:o}", "tools", tools_list()), reply);
 	} else if (str_equal(method, "tools/call")) {
 		read_call(request, params, reply);
 	} else {

@@ -18,6 +18,7 @@ struct mcp_request {
 	enum request_kind kind;
 	json_t *message;
 	json_t *id;
+	bool stateless; /* it names its own revision, as all requests do from 2026-07-28 on */
 	const json_t *arguments; /* or NULL */
 	struct tool_call call;
 };
@@ -27,5 +28,5 @@ struct mcp_request protocol_read(const char *line, size_t len, bool cut, struct 
 void request_free(struct mcp_request *request);
 
 /* Appends the reply to a call. remarks, which may be NULL, become a second block of text. */
-void protocol_result(json_t *id, bool failed, const struct buf *text, const struct buf *remarks,
-		     struct buf *reply);
+void protocol_result(const struct mcp_request *request, bool failed, const struct buf *text,
+		     const struct buf *remarks, struct buf *reply);

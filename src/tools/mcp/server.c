@@ -73,7 +73,7 @@ static void start_next(struct server *server)
 			return;
 		auto_buf struct buf text = { 0 };
 		buf_format(&text, "cordon: %s", err.text);
-		protocol_result(server->job.request.id, true, &text, NULL, &server->replies);
+		protocol_result(&server->job.request, true, &text, NULL, &server->replies);
 		job_free(&server->job);
 	}
 }
