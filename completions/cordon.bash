@@ -25,7 +25,7 @@ _cordon_value() {
 	--session) _cordon_sessions ;;
 	-p | --profile)
 		_cordon_words node python rust go java github github-login npm-login ssh-agent gpg-agent gpu nix strict ci \
-			claude codex gemini
+			claude codex gemini opencode copilot pi qwen
 		_cordon_paths -f
 		;;
 	-s | --set)

@@ -26,7 +26,7 @@ complete -c cordon -l root -xa '(__fish_complete_directories)' -d 'The project f
 complete -c cordon -l pin -xa '(__fish_complete_directories)' -d 'The project folder, as chosen by a program'
 complete -c cordon -l started-in -xa '(__fish_complete_directories)' -d 'The folder where an agent was started'
 complete -c cordon -s p -l profile -rF -d 'Add a preset or a profile' \
-    -a 'node python rust go java github github-login npm-login ssh-agent gpg-agent gpu nix strict ci claude codex gemini'
+    -a 'node python rust go java github github-login npm-login ssh-agent gpg-agent gpu nix strict ci claude codex gemini opencode copilot pi qwen'
 complete -c cordon -l read -rF -d 'Allow reading'
 complete -c cordon -l write -rF -d 'Allow writing'
 complete -c cordon -l deny-read -rF -d 'Deny reading and writing'

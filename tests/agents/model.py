@@ -1,4 +1,4 @@
-"""A scripted model behind the three makers' streaming APIs.
+"""A scripted model behind the makers' streaming APIs.
 
 It makes the listed tool calls, one a turn, and keeps the results that the agent sends back.
 """
@@ -88,7 +88,33 @@ class Google:
         ]
 
 
-APIS = {"/messages": Anthropic, "/responses": OpenAI, ":streamGenerateContent": Google}
+class ChatCompletions:
+    @staticmethod
+    def results(request):
+        return [text_of(m["content"]) for m in request["messages"] if m["role"] == "tool"]
+
+    @staticmethod
+    def events(call, turn):
+        delta = {"role": "assistant", "content": "done"}
+        if call:
+            function = {"name": call[0], "arguments": json.dumps(call[1])}
+            made = {"index": 0, "id": f"call_{turn}", "type": "function", "function": function}
+            delta = {"role": "assistant", "tool_calls": [made]}
+        chunk = {"id": f"chat_{turn}", "object": "chat.completion.chunk", "model": "scripted"}
+        last = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if call else "stop"}
+        usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+        return [
+            chunk | {"created": 1, "choices": [{"index": 0, "delta": delta}]},
+            chunk | {"created": 1, "choices": [last], "usage": usage},
+        ]
+
+
+APIS = {
+    "/messages": Anthropic,
+    "/responses": OpenAI,
+    ":streamGenerateContent": Google,
+    "/chat/completions": ChatCompletions,
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -107,6 +133,8 @@ class Handler(BaseHTTPRequestHandler):
         for event in api.events(*self.server.next_call(api, request)):
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+        if api is ChatCompletions:
+            self.wfile.write(b"data: [DONE]\n\n")
 
     def log_message(self, *_):
         pass
@@ -122,6 +150,7 @@ class Model(ThreadingHTTPServer):
         self.calls = calls
         self.results = []
         self.headers = {}
+        self.requests = []
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def __exit__(self, *failure):
@@ -133,6 +162,7 @@ class Model(ThreadingHTTPServer):
         if not request.get("tools"):
             return None, "aside"
         self.tools = request["tools"]
+        self.requests.append(request)
         self.results = api.results(request)
         turn = len(self.results)
         return (self.calls[turn] if turn < len(self.calls) else None), turn

@@ -9,6 +9,7 @@ NO_GUARD = ["-s", "sandbox.guard=no"]
 
 TOOL_FILES = """
     opencode.jsonc .github/hooks/a.json .github/copilot/settings.json .github/mcp.json
+    .github/agents/a.agent.md .github/skills/a/SKILL.md tui.json tui.jsonc
     .github/lsp.json .github/extensions/a/extension.mjs .qwen/settings.json .pi/extensions/a.ts
     .factory/hooks.json .cline/hooks/TaskStart .clinerules/hooks/TaskStart .kilo/kilo.jsonc
     kilo.json .kilocode/mcp.json .amp/settings.json .agents/skills/a/SKILL.md .windsurf/hooks.json
