@@ -100,6 +100,13 @@ static void adopt(struct gateway *gateway, const char *message, size_t len, cons
 	traffic_advance(exchange);
 }
 
+static void begin_stop(struct gateway *gateway)
+{
+	gateway->is_stopping = true;
+	exchanges_foreach(exchange, gateway)
+		traffic_advance(exchange);
+}
+
 static int receive_handovers(struct gateway *gateway)
 {
 	char message[MESSAGE_MAX_LEN];
@@ -107,9 +114,12 @@ static int receive_handovers(struct gateway *gateway)
 		struct message_fds fds = { 0 };
 		const ssize_t len = message_receive(gateway->handover_fd, message, sizeof(message),
 						    &fds, MSG_DONTWAIT);
-		if (len < (ssize_t)sizeof(struct handover) || fds.len != HANDOVER_FD_COUNT)
+		if (len < (ssize_t)sizeof(struct handover))
 			return len == -EAGAIN ? 0 : -EPIPE;
-		adopt(gateway, message, (size_t)len, fds.fds);
+		if (fds.len == HANDOVER_FD_COUNT)
+			adopt(gateway, message, (size_t)len, fds.fds);
+		else
+			begin_stop(gateway);
 	}
 }
 
@@ -172,10 +182,7 @@ static int dispatch(struct gateway *gateway, struct channel *control,
 		retry_requests(gateway);
 		return 0;
 	default:
-		if (gateway->events.messages.len) {
-			event_queue_flush(&gateway->events);
-			retry_requests(gateway);
-		}
+		event_queue_flush(&gateway->events);
 		return 0;
 	}
 }
@@ -219,6 +226,10 @@ int gateway_main(void)
 		for (struct loop_event event; r == 0 && loop_next(&gateway.loop, &event);)
 			r = dispatch(&gateway, &control, &event);
 		run_timers(&gateway);
+		if (gateway.awaits_events && !event_queue_is_full(&gateway.events)) {
+			gateway.awaits_events = false;
+			retry_requests(&gateway);
+		}
 	}
 	exchanges_foreach(exchange, &gateway)
 		exchange_log(exchange, 0);

@@ -17,6 +17,8 @@ struct gateway {
 	int handover_fd;
 	bool lenient;
 	bool is_confined;
+	bool is_stopping;   /* the command has ended, so no client is left to read an answer */
+	bool awaits_events; /* a request waits for room in their queue */
 
 	LIST_HEAD(, exchange) exchanges;
 	size_t exchange_count;

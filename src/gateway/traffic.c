@@ -111,6 +111,7 @@ static bool take_request(struct exchange *exchange)
 	}
 	/* Requests wait while their records cannot leave. */
 	if (event_queue_is_full(&exchange->gateway->events)) {
+		exchange->gateway->awaits_events = true;
 		exchange->deadline_ms = 0;
 		return false;
 	}
@@ -191,14 +192,20 @@ static void conclude(struct exchange *exchange)
 	const struct in_flight *request = &exchange->request;
 	const bool sent = request->body.state == BODY_DONE;
 	const bool answered = request->has_response && request->response_body.state == BODY_DONE;
+	const bool is_unheard = client->peer.gone || exchange->gateway->is_stopping;
+	/* Nothing else reads from a side whose body is done, so its end would go unnoticed. */
 	if (sent)
-		side_fill(client, 1); /* to notice its end */
+		side_fill(client, 1);
+	else if (answered)
+		side_fill(server, 1);
 	if (answered && sent && !request->closes) {
 		exchange_forget_request(exchange);
 		exchange_enter(exchange, PHASE_REQUEST, 0);
-	} else if (answered && (request->closes || server->peer.gone || client->ended)) {
+	} else if (answered &&
+		   (request->closes || server->ended || server->peer.gone || client->ended)) {
 		exchange_close(exchange, true);
-	} else if (is_drained(server) || (client->peer.gone && (sent || is_drained(client)))) {
+	} else if (is_drained(server) ||
+		   (is_unheard && (sent || is_drained(client)) && side_flush(server))) {
 		exchange_close(exchange, request->response_body.state == BODY_UNTIL_CLOSE &&
 						 server->ended && !server->truncated);
 	} else if (is_drained(client)) {
@@ -267,6 +274,7 @@ static bool (*const steps[])(struct exchange *exchange) = {
 void traffic_advance(struct exchange *exchange)
 {
 	struct gateway *gateway = exchange->gateway;
+	const uint64_t delivered = exchange->server.written;
 	bool more = true;
 	for (int round = 0; more && round < ROUNDS; round++) {
 		const enum phase phase = exchange->phase;
@@ -280,6 +288,10 @@ void traffic_advance(struct exchange *exchange)
 		side_flush(&exchange->client);
 		more |= exchange->client.written + exchange->server.written != written;
 	}
+	if (gateway->is_stopping && exchange->server.written != delivered)
+		(void)message_send_with(gateway->handover_fd,
+					&(struct handback){ .id = HANDOVER_STOPPING },
+					sizeof(struct handback), NULL, 0, MSG_DONTWAIT);
 	exchange->is_unfinished = more;
 	side_rest(&exchange->client);
 	side_rest(&exchange->server);

@@ -14,6 +14,12 @@ enum {
 	HANDOVER_FD_COUNT
 };
 
+/*
+ * The id of no connection. From the proxy, without sockets, it says that the command has ended.
+ * From the gateway, it then says that what the command sent is still being delivered.
+ */
+#define HANDOVER_STOPPING 0
+
 /* To the gateway, with the two sockets. What the client has sent already follows it. */
 struct handover {
 	uint64_t id;

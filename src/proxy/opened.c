@@ -45,6 +45,14 @@ void opened_wait(struct connection *connection)
 		connection_reset(connection);
 }
 
+void opened_announce_stop(const struct proxy *proxy)
+{
+	const struct handover notice = { .id = HANDOVER_STOPPING };
+	if (proxy->gateway_fd >= 0)
+		(void)message_send_with(proxy->gateway_fd, &notice, sizeof(notice), NULL, 0,
+					MSG_DONTWAIT);
+}
+
 void opened_take_back(struct connection *connection, const struct handback *back)
 {
 	connection->handover_id = 0;

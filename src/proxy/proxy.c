@@ -36,6 +36,7 @@
 #include "proxy/listeners.h"
 #include "proxy/lockdown.h"
 #include "proxy/name_server.h"
+#include "proxy/opened.h"
 
 enum {
 	MAX_CONNECTIONS = 4096,
@@ -57,8 +58,12 @@ static void receive_handbacks(struct proxy *proxy)
 	struct handback back;
 	ssize_t len;
 	while ((len = message_receive(proxy->gateway_fd, &back, sizeof(back), NULL,
-				      MSG_DONTWAIT)) == sizeof(back))
-		connections_take_back(proxy, &back);
+				      MSG_DONTWAIT)) == sizeof(back)) {
+		if (back.id != HANDOVER_STOPPING)
+			connections_take_back(proxy, &back);
+		else if (proxy->stop_ms)
+			proxy->stop_ms = proxy->loop.now_ms + STOP_TIMEOUT_MS;
+	}
 	if (len == -EAGAIN)
 		return;
 	event_queue_flush(&proxy->events);
@@ -178,6 +183,7 @@ static int handle_control_message(struct proxy *proxy, struct channel *control)
 		catch_up(proxy);
 		listeners_close_published(proxy);
 		proxy->stop_ms = proxy->loop.now_ms + STOP_TIMEOUT_MS;
+		opened_announce_stop(proxy);
 		connections_run(proxy, STATE_DNS, STATE_CLOSE);
 		return 0;
 	default:

@@ -7,10 +7,12 @@ what the gateway sent. Each request becomes a line of JSON in FOLDER/seen.
 import base64
 import hashlib
 import json
+import socket
 import ssl
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -106,6 +108,25 @@ class Handler(BaseHTTPRequestHandler):
         for part in self.parts():
             digest.update(part)
         self.answer(200, digest.hexdigest().encode())
+
+    def sip(self, query):
+        """Takes five seconds over a body, notes how much of it came, and never answers."""
+        wanted, total = int(self.headers["Content-Length"]), 0
+        while part := self.rfile.read(min(wanted // 50, wanted - total)):
+            total += len(part)
+            time.sleep(0.1)
+        self.note(str(total).encode())
+        self.stall(query)
+
+    def stall(self, query):
+        heard.wait(30)
+
+    def leave(self, query):
+        """Answers without reading the body, and ends its output a little later."""
+        self.answer(413)
+        time.sleep(0.2)
+        self.connection.shutdown(socket.SHUT_WR)
+        self.stall(query)
 
     def download(self, query):
         self.answer(200, **{"Content-Length": len(BLOCK) * int(query)})

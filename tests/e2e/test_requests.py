@@ -1,6 +1,8 @@
 """[requests]: which methods and paths reach a host, and that nothing else slips through."""
 
 import hashlib
+import signal
+import time
 
 import pytest
 
@@ -247,3 +249,59 @@ def test_a_gigabyte_keeps_its_hash_in_both_directions(forge):
     script = f"curl -sS {base}/download?1024 | curl -sS -T - {base}/upload"
     assert forge.box.ok(script, timeout=300) == digest.hexdigest()
     assert max(record["sent"] for record in records(forge.box, "connect")) > 1 << 30
+
+
+def test_a_server_that_does_not_answer_does_not_delay_the_exit(forge):
+    script = f"{BEARER} https://site.test:8443/own/stall & read; kill $!"
+    running = forge.box.start(script, stdin=-1)
+    wait_until(forge.seen)
+    began = time.monotonic()
+    running.communicate("\n")
+    assert time.monotonic() - began < 1.9  # the proxy gives up on a connection after 2 seconds
+    assert [(r["status"], r["credential"]) for r in records(forge.box, "request")] == [(0, "forge")]
+    assert records(forge.box, "connect")[0]["sent"] > 0
+
+
+def test_an_upload_is_delivered_after_the_command_has_ended(forge):
+    size = 6_000_000
+    code = f"""
+        peer = dial()
+        peer.sendall({head("PUT /own/sip", f"Content-Length: {size}")!r}.encode() + bytes({size}))"""
+    succeeded(forge.client(code))
+    wait_until(lambda: len(forge.seen()) == 2)
+    assert forge.seen()[1]["body"] == str(size)
+
+
+def test_an_early_answer_and_a_half_close_pass(forge):
+    code = f"""
+        early, half = dial(), dial()
+        early.settimeout(10)
+        early.sendall({head("PUT /own/leave", "Content-Length: 9")!r}.encode())
+        print(drain(early)[:12])
+        half.sendall({head("GET /open/")!r}.encode())
+        socket.socket.shutdown(half, socket.SHUT_WR)
+        print(drain(half)[-5:], end="")"""
+    assert succeeded(forge.client(code)) == "HTTP/1.1 413\nopen\n"
+
+
+def test_requests_wait_for_their_records_and_then_go_on(forge):
+    count = 600
+    urls = f"https://site.test:8443/open/{'a' * 4000}[1-{count}]"
+    running = forge.box.start(f"curl -sS https://site.test/open/; read; curl -sS {urls}", stdin=-1)
+    assert running.stdout.readline() == "open\n"
+    running.send_signal(signal.SIGSTOP)
+    try:
+        running.stdin.write("\n")
+        running.stdin.flush()
+        sizes = [0]
+
+        def has_paused():
+            time.sleep(0.3)
+            sizes.append((forge.dir / "seen").stat().st_size)
+            return sizes[-1] == sizes[-2] > 100_000
+
+        wait_until(has_paused)
+        assert len(forge.seen()) < count
+    finally:
+        running.send_signal(signal.SIGCONT)
+    assert running.communicate()[0] == "open\n" * count
