@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "proxy/decide_request.h"
+#include "proxy/sniff.h"
 
 struct exchange *exchange_new(struct gateway *gateway, const struct handover *origin,
 			      const int *fds)
@@ -119,8 +120,8 @@ void exchange_refuse_protocol(struct exchange *exchange)
 			      .rule = push ? push : host_opening_rule(gateway->policy, host) },
 		.host = *host,
 	};
-	const bool is_ssh = str_after(buf_str(&exchange->client.in), "SSH-") ||
-			    str_after(buf_str(&exchange->server.early), "SSH-");
+	const bool is_ssh = str_after(buf_str(&exchange->client.in), SSH_GREETING) ||
+			    str_after(buf_str(&exchange->server.early), SSH_GREETING);
 	const struct event denial = {
 		.kind = EVENT_DENY,
 		.reason =

@@ -131,7 +131,8 @@ void inspect_first_bytes(struct connection *connection)
 	enum sniff_result result = sniff(connection, &named, &is_http);
 	if (connection->is_plain_http && result != SNIFF_NAMED)
 		result = SNIFF_MALFORMED;
-	if (str_after(buf_str(&connection->to_server.unparsed), "SSH-") && !permit_ssh(connection))
+	if (str_after(buf_str(&connection->to_server.unparsed), SSH_GREETING) &&
+	    !permit_ssh(connection))
 		return;
 
 	if (result == SNIFF_UNSURE)

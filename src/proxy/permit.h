@@ -16,5 +16,5 @@ void permit_deny(struct connection *connection, const struct host_decision *deci
 		 const char *reason);
 /* Whether the host may be reached at this address. An answer about localhost covers its own. */
 bool permit_address(const struct connection *connection, struct classified_address address);
-/* The client speaks ssh. Returns whether it may go on; otherwise it has been refused. */
+/* The connection carries ssh. Returns whether it may go on; otherwise it has been refused. */
 bool permit_ssh(struct connection *connection);

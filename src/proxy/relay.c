@@ -2,8 +2,12 @@
 
 #include <string.h>
 
+#include "base/text.h"
+#include "proxy/decide_request.h"
 #include "proxy/http_forward.h"
 #include "proxy/inspect.h"
+#include "proxy/permit.h"
+#include "proxy/sniff.h"
 
 enum {
 	CLOSE_POLL_MS = 10, /* no event tells that a socket has sent everything, so we poll */
@@ -58,12 +62,28 @@ static bool move_to_server(struct connection *connection)
 	return false;
 }
 
+/*
+ * Some servers skip lines before a client's version, so ssh can hide from a look at the client's
+ * first bytes. Returns false until the server has begun with something else.
+ */
+static bool may_pass_greeting(struct connection *connection)
+{
+	struct stream *stream = &connection->to_client;
+	if (stream->delivered || connection->kind == CONNECTION_PUBLISHED ||
+	    !rule_against_ssh(connection->proxy->policy, &connection->host))
+		return true;
+	if (!stream->queued.len && stream_read(stream, strlen(SSH_GREETING)))
+		stream_pass(stream, stream->unparsed.len);
+	return stream->queued.len &&
+	       (!str_after(buf_str(&stream->queued), SSH_GREETING) || permit_ssh(connection));
+}
+
 /* This does not wait for the client's first bytes, because some servers speak first. */
 static bool move_to_client(struct connection *connection)
 {
 	if (connection->to_client_mode == RELAY_HTTP_RESPONSE && http_forward_response(connection))
 		return true;
-	return connection->to_client_mode == RELAY_SPLICE &&
+	return connection->to_client_mode == RELAY_SPLICE && may_pass_greeting(connection) &&
 	       stream_splice(&connection->to_client, &connection->proxy->pipes);
 }
 

@@ -6,6 +6,8 @@
 
 #include "spec/host.h"
 
+#define SSH_GREETING "SSH-" /* how both of its sides begin */
+
 /* The longest TLS hello, or HTTP request or response head, that the proxy reads. */
 enum {
 	HEAD_MAX_LEN = 32768

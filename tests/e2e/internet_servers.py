@@ -19,6 +19,13 @@ def greeter(client):
     sink(client)
 
 
+def ssh(client):
+    """It gets no further than its greeting."""
+    client.sendall(b"SSH-2.0-server\r\n")
+    client.shutdown(socket.SHUT_WR)
+    sink(client)
+
+
 def resetter(client):
     client.recv(1)
     client.sendall(b"partial")

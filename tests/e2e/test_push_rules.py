@@ -126,3 +126,21 @@ def test_a_host_with_a_push_rule_takes_no_ssh(forge, host):
     rule = setting("requests.push=site.test/me/app agent/*")
     result = box.denies(script, *options, *rule, connect=f"{host}:2222")
     assert "use the https:// address" in result.stderr
+
+
+def test_ssh_is_known_by_the_servers_greeting_too(forge):
+    """Some servers skip any lines that a client sends before its version."""
+    forge.net.serve("ssh:7000", "greeter:7001")
+    code = r"""
+        for port in 7000, 7001:
+            with socket.create_connection(("a.b.site.test", port)) as peer:
+                try:
+                    peer.sendall(b"hello\r\nSSH-2.0-client\r\n")
+                    print(drain(peer).strip())
+                except ConnectionError:
+                    print()"""
+    ports = allow("a.b.site.test:7000-7001")
+    assert forge.client(code, *ports).stdout == "SSH-2.0-server\n220 ready\n"
+    forge.restrict("push = site.test/me/app agent/*")
+    result = forge.client(code, *ports)
+    assert result.stdout == "\n220 ready\n" and "use the https:// address" in result.stderr
