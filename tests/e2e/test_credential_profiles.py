@@ -137,3 +137,53 @@ def test_init_offers_the_logins(user_box):
     assert "github-login" in succeeded(user_box.cordon("init"))
     text = (user_box.project / ".cordon.ini").read_text()
     assert "; include = github-login" in text and "; include = npm-login" in text
+
+
+def test_a_variable_that_another_has_replaced_stays_outside(user_box):
+    user_box.write("~/.config/cordon/config.ini", ALLOWED + SECTION.replace("FORGE_TOKEN", "FIRST"))
+    env = {"FIRST": "plain", "SECOND": "plain-looking", "THIRD": "kept"}
+    script = "echo ${FIRST-unset} ${#SECOND} $THIRD"
+    options = setting("credential.forge.variable=SECOND")
+    assert user_box.ok(script, *options, env=env) == "unset 13 kept\n"
+
+
+@pytest.mark.parametrize("name", ["forge", "npm-login"])
+def test_a_project_adds_no_host_to_a_credential_of_the_users(user_box, name):
+    box = user_box
+    box.write("~/.config/cordon/config.ini", ALLOWED + SECTION + "file = ~/token\n")
+    box.write("~/.npmrc", "//site.test/:_authToken=dummy\n")
+    section = f"[sandbox]\ninclude = npm-login\n[credential {name}]\nvariable = OTHER_TOKEN\n"
+    box.write(".cordon.ini", section + "hosts = site.test\n")
+    succeeded(box.cordon("trust", "--yes"))
+    assert has_placeholder(box)
+    box.write(".cordon.ini", section + "hosts = other.test\n")
+    succeeded(box.cordon("trust", "--yes"))
+    box.refuses("-c", "true", saying="give this section another name")
+
+
+def test_one_more_requests_line_suspends_consent_to_its_host(user_box):
+    box = user_box
+    text = ALLOWED + "[requests]\nallow = GET site.test/**\n"
+
+    def admits(host):
+        return box.cordon("why", "request", "PUT", f"{host}/a").returncode == 0
+
+    box.write(".cordon.ini", text)
+    succeeded(box.cordon("trust", "--yes"))
+    box.write(".cordon.ini", text + "allow = * site.test/**, PUT other.test/a\n")
+    assert not admits("site.test") and admits("other.test")
+    assert "no longer narrowed by the same [requests]" in succeeded(box.cordon("trust", "--yes"))
+    assert admits("site.test")
+
+
+@pytest.mark.parametrize("path", ["~/login", "~/.config/forge/login", "~/tools/forge/login"])
+@pytest.mark.parametrize("exists", [True, False], ids=["replaced", "created"])
+def test_a_file_that_the_host_renews_during_a_command_stays_closed(user_box, path, exists):
+    box = user_box
+    box.write("~/.config/cordon/config.ini", ALLOWED + SECTION + f"file = {path}\n")
+    box.write(path if exists else f"{path}-other", "dummy-old\n")
+    box.write("~/plain", "readable\n")
+    running = box.start(f"echo; read; cat ~/plain {path}", stdin=-1)
+    assert running.stdout.readline() == "\n"
+    box.write(f"{path}.new", "dummy-new\n").rename(box.path(path))
+    assert running.communicate("\n")[0] == "readable\n"

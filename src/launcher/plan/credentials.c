@@ -31,9 +31,13 @@ static void add_rule(struct plan *plan, enum key key, const struct rule *origin,
 }
 
 /* The same token is often set under a second name, which need not look secret. */
-static void withhold_copies(struct plan *plan, const char *value)
+static void withhold_with_copies(struct plan *plan, const char *variable)
 {
+	const char *value = environment_get(plan->given_environment, variable);
+	if (!value)
+		return;
 	auto_strv struct strv names = { 0 };
+	strv_add(&names, variable);
 	vec_foreach(entry, &plan->spec.environment)
 		if (strlen(value) >= MIN_DISTINCT_LEN && strstr(strchr(*entry, '='), value))
 			strv_take(&names, str_copy_n(*entry, strcspn(*entry, "=")));
@@ -70,14 +74,15 @@ static void warn_if_unreachable(struct plan *plan, const struct rule *rule)
 int plan_add_placeholders(struct plan *plan, struct error *err)
 {
 	(void)err;
+	/* A variable that a later line has replaced holds a token too. */
+	policy_foreach(rule, plan->policy, KEY_CREDENTIAL_VARIABLE)
+		withhold_with_copies(plan, rule->value);
 	auto_credentials struct credential_list list = credential_list_of(plan->policy);
 	vec_foreach(credential, &list) {
 		const char *name = credential->variable ? credential->variable->value : NULL;
 		const char *known = name ? environment_get(plan->given_environment, name) : NULL;
 		auto_free char *placeholder = placeholder_of(plan->policy, credential, known);
 		add_rule(plan, KEY_PLACEHOLDER, credential->origin, placeholder);
-		if (known)
-			withhold_copies(plan, known);
 		if (name) {
 			plan_setenv(plan, name, placeholder);
 			forget_withheld(plan, name);

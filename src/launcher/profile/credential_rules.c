@@ -85,6 +85,47 @@ static bool has_two_sources(const struct policy *policy, const struct credential
 	return false;
 }
 
+/* The sections of npm-login come from the user's own file, whichever layer includes the preset. */
+static bool is_projects(const struct policy *policy, const struct rule *rule)
+{
+	policy_foreach(login, policy, KEY_LOGIN_OF)
+		if (login->file == rule->file)
+			return false;
+	return rule->layer == LAYER_PROJECT;
+}
+
+/* Whether a section outside the project names hosts, but not this one. */
+static bool is_new_host(const struct policy *policy, const struct rule *host)
+{
+	bool has_others = false;
+	credential_foreach(rule, policy, KEY_CREDENTIAL_HOSTS, host->name) {
+		if (is_projects(policy, rule))
+			continue;
+		if (str_equal(rule->value, host->value))
+			return false;
+		has_others = true;
+	}
+	return has_others;
+}
+
+/* Whoever consents to a project's section is not shown that one of their own has the same name. */
+static int check_joined_hosts(const struct policy *policy, const struct credential *credential,
+			      struct error *err)
+{
+	const struct rule *source = credential->source ? credential->source : credential->variable;
+	credential_foreach(rule, policy, KEY_CREDENTIAL_HOSTS, credential->name) {
+		if (!source || is_projects(policy, source) || !is_new_host(policy, rule))
+			continue;
+		auto_free char *origin = rule_origin(policy, rule);
+		auto_free char *source_origin = rule_origin(policy, source);
+		return error_set(
+			err, -EPERM,
+			"%s: [credential %s] would send the token of %s to %s; give this section another name, or add the host to your own",
+			origin, credential->name, source_origin, rule->value);
+	}
+	return 0;
+}
+
 /* What is wrong with the section, to free; or NULL. */
 static char *problem_of(const struct policy *policy, const struct credential_list *list,
 			const struct credential *credential)
@@ -105,6 +146,9 @@ int credential_rules_check(const struct policy *policy, struct error *err)
 {
 	auto_credentials struct credential_list list = credential_list_of(policy);
 	vec_foreach(credential, &list) {
+		const int r = check_joined_hosts(policy, credential, err);
+		if (r < 0)
+			return r;
 		auto_free char *problem = problem_of(policy, &list, credential);
 		if (!problem)
 			continue;

@@ -10,6 +10,8 @@
  *   restriction on an absolute rule must stand at the same place.
  * - One branch's hosts are joined with another branch's variable, or one more [requests] line lets
  *   a token do more. So the id of a credential's rule covers its whole section, and those lines.
+ * - One more [requests] line undoes the lines that narrowed a host. So the whole set of them counts
+ *   as one more restriction.
  *
  * The presets are part of cordon, so consent to one also covers what a later release adds to it,
  * unless that is a credential.
@@ -56,13 +58,37 @@ static bool in_same_section(const struct rule *a, const struct rule *b)
 	return a->name && b->name ? str_equal(a->name, b->name) : a == b;
 }
 
-/* Appends the ids of the profile's allow and push rules that apply to a credential's hosts. */
+static bool admits_requests(const struct rule *rule)
+{
+	return rule->key == KEY_REQUEST_ALLOW || rule->key == KEY_REQUEST_PUSH;
+}
+
+/* Appends the ids of the profile's allow and push rules that apply to a rule's hosts. */
 static void add_admitting_ids(const struct trust *trust, const struct rule *rule, struct strv *ids)
 {
 	vec_foreach(other, &trust->source.rules)
-		if (((*other)->key == KEY_REQUEST_ALLOW || (*other)->key == KEY_REQUEST_PUSH) &&
-		    rule_narrows(*other, rule))
+		if (admits_requests(*other) && rule_narrows(*other, rule))
 			strv_add_unique(ids, own_id(trust, *other).hex);
+}
+
+static struct hash id_of_set(const char *label, struct strv *ids)
+{
+	strv_sort(ids);
+	auto_buf struct buf text = { 0 };
+	buf_add_str(&text, label);
+	vec_foreach(id, ids)
+		buf_format(&text, " %s", *id);
+	return hash_name(text.data);
+}
+
+/* The id of all the allow and push rules that narrow this one. Returns whether there are any. */
+static bool admitting_set(const struct trust *trust, const struct rule *rule, struct hash *id)
+{
+	auto_strv struct strv ids = { 0 };
+	add_admitting_ids(trust, rule, &ids);
+	if (ids.len)
+		*id = id_of_set(own_id(trust, rule).hex, &ids);
+	return ids.len;
 }
 
 static struct hash rule_id(const struct trust *trust, const struct rule *rule)
@@ -76,12 +102,7 @@ static struct hash rule_id(const struct trust *trust, const struct rule *rule)
 		strv_add_unique(&ids, own_id(trust, *other).hex);
 		add_admitting_ids(trust, *other, &ids);
 	}
-	strv_sort(&ids);
-	auto_buf struct buf text = { 0 };
-	buf_add_str(&text, rule_section(rule).text);
-	vec_foreach(id, &ids)
-		buf_format(&text, " %s", *id);
-	return hash_name(text.data);
+	return id_of_set(rule_section(rule).text, &ids);
 }
 
 static struct hash preset_id(const struct rule *rule)
@@ -110,8 +131,14 @@ static bool has_restriction(struct trust *trust, const char *id)
 	struct strv *ids = &trust->restrictions;
 	if (ids->len)
 		return strv_has_sorted(ids, id);
+	bool any_admits = false;
+	vec_foreach(rule, &trust->source.rules)
+		any_admits |= admits_requests(*rule);
 	vec_foreach(slot, &trust->source.rules) {
 		const struct rule *rule = *slot;
+		struct hash set;
+		if (any_admits && admitting_set(trust, rule, &set))
+			strv_add(ids, set.hex);
 		if (key_is_list(rule->key) && key_row(rule->key)->effect != EFFECT_RESTRICTS)
 			continue;
 		strv_add(ids, rule->preset ? preset_id(rule).hex : rule_id(trust, rule).hex);
@@ -162,6 +189,9 @@ static void add_consent(const struct trust *trust, const struct rule *rule, json
 		json_object_set_new(consent, restriction_id(trust, other, rule).hex,
 				    json_text(other->preset ? other->file : text));
 	}
+	struct hash set;
+	if (admitting_set(trust, rule, &set))
+		json_object_set_new(consent, set.hex, json_text("the same [requests] lines"));
 	if (rule->preset)
 		json_object_update(consent_in(rules, preset_id(rule)), consent);
 }

@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "launcher/profile/key_table.h"
+#include "launcher/profile/narrowing.h"
 #include "launcher/profile/presets.h"
 #include "launcher/profile/spelling.h"
 #include "launcher/profile/syntax.h"
@@ -204,14 +205,15 @@ static struct trust trust_of(const struct profile_source *source)
 }
 
 /*
- * Consent to a credential covers the [requests] lines beside it, so it is renewed with the added
- * ones. "before" is the profile as it was, which keeps any other new line from gaining consent.
+ * Consent to a host or a credential covers the [requests] lines beside it, so it is renewed with
+ * the added one. "before" is the profile as it was, so that no other new line gains consent.
  */
-static int renew_logins(struct trust *before, const struct rules *added, struct error *err)
+static int renew_consents(struct trust *before, const struct rules *added, struct error *err)
 {
 	struct rules trusted = { 0 };
 	vec_foreach(rule, &before->source.rules)
-		if (rule_uses_login(*rule) && trust_covers(before, *rule))
+		if ((rule_uses_login(*rule) || rule_narrows(added->items[0], *rule)) &&
+		    trust_covers(before, *rule))
 			rules_add(&trusted, *rule);
 	vec_foreach(rule, added)
 		rules_add(&before->source.rules, *rule);
@@ -236,7 +238,7 @@ int proposal_store_in_project(const struct grant *rule, const struct profile_sou
 	int r = added < 0 ? added : trust_read_profile(&trust, err);
 	if (r == 0)
 		r = trust_record(&trust, &source->rules, err);
-	if (r == 0 && key_is_of_requests(rule->key))
-		r = renew_logins(&before, &source->rules, err);
+	if (r == 0 && key_is_of_requests(rule->key) && source->rules.len)
+		r = renew_consents(&before, &source->rules, err);
 	return r < 0 ? r : added;
 }
