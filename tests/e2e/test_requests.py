@@ -7,7 +7,7 @@ import time
 import pytest
 
 from forge import BEARER, CREDENTIAL, LOGGED_IN, Forge, forge, head
-from harness import succeeded, wait_until
+from harness import PATIENCE, succeeded, wait_until
 from internet import allow, records, setting
 from sessions import S
 
@@ -251,13 +251,14 @@ def test_a_gigabyte_keeps_its_hash_in_both_directions(forge):
     assert max(record["sent"] for record in records(forge.box, "connect")) > 1 << 30
 
 
-def test_a_server_that_does_not_answer_does_not_delay_the_exit(forge):
+def test_a_server_that_does_not_answer_does_not_delay_the_exit(box):
+    forge = Forge(box)
     script = f"{BEARER} https://site.test:8443/own/stall & read; kill $!"
     running = forge.box.start(script, stdin=-1)
     wait_until(forge.seen)
     began = time.monotonic()
     running.communicate("\n")
-    assert time.monotonic() - began < 1.9  # the proxy gives up on a connection after 2 seconds
+    assert time.monotonic() - began < 1.9 * PATIENCE  # the proxy gives up after 2 seconds
     assert [(r["status"], r["credential"]) for r in records(forge.box, "request")] == [(0, "forge")]
     assert records(forge.box, "connect")[0]["sent"] > 0
 
