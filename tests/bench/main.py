@@ -20,6 +20,8 @@ from bench import Bench, Result
 
 DEFAULT_PARTS = ["startup", "files", "network", "credentials", "undo"]
 PARTS = [*DEFAULT_PARTS, "scale"]
+# A part that has no table of its own goes into the first.
+TABLES = ["speed", "credentials", "undo", "scale"]
 PAGE = Path(__file__).parents[2] / "docs/performance.md"
 
 
@@ -99,7 +101,7 @@ def main() -> None:
     arguments = parse_arguments()
     harness.leave_host_network()
     scratch = make_scratch(arguments.build)
-    tables: dict[str, list[Result]] = {"speed": [], "scale": []}
+    tables: dict[str, list[Result]] = {name: [] for name in TABLES}
     try:
         completed = [
             run_part(name, scratch, arguments.quick, tables.get(name, tables["speed"]))
