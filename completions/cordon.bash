@@ -22,6 +22,7 @@ _cordon_value() {
 	case $1 in
 	--root | --pin | --started-in) _cordon_paths -d ;;
 	--read | --write | --deny-read | --deny-write | --report | --only) _cordon_paths -f ;;
+	--agent) _cordon_words claude codex gemini ;;
 	--session) _cordon_sessions ;;
 	-p | --profile)
 		_cordon_words node python rust go java github github-login npm-login ssh-agent gpg-agent gpu nix strict ci \
@@ -45,11 +46,11 @@ _cordon_value() {
 }
 
 _cordon_options() {
-	_cordon_words --root --pin --started-in --profile --read --write --deny-read --deny-write \
+	_cordon_words --root --pin --started-in --agent --profile --read --write --deny-read --deny-write \
 		--allow-host --deny-host --publish --session --timeout --fail-if-unavailable \
 		--set --quiet --help
 	case $1 in
-	'') _cordon_words -c --login --report --fail-on-denial --unsandboxed --version ;;
+	'') _cordon_words -c --login --interactive --report --fail-on-denial --unsandboxed --version ;;
 	doctor | session | grants) _cordon_words --json ;;
 	show) _cordon_words --json --markdown --spec ;;
 	review) _cordon_words --list --json --accept --drop ;;
@@ -57,7 +58,7 @@ _cordon_options() {
 	allow) _cordon_words --last --project --yes ;;
 	trust) _cordon_words --yes --revoke ;;
 	log) _cordon_words --json --follow --denied --last --commands --since --run --all ;;
-	hook) _cordon_words --install --uninstall --auto-approve ;;
+	hook) _cordon_words --install --uninstall --user --managed --auto-approve ;;
 	esac
 }
 
@@ -69,7 +70,7 @@ _cordon_operand() {
 	session) _cordon_words list stop reset diff apply publish ;;
 	'session stop' | 'session reset' | 'session diff' | 'session apply' | 'session publish') _cordon_sessions ;;
 	grants) _cordon_words list revoke ;;
-	hook) _cordon_words claude codex gemini ;;
+	hook) _cordon_words claude codex gemini status ;;
 	esac
 }
 

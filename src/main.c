@@ -9,6 +9,7 @@
 #include "proxy/control.h"
 #include "sandbox/entry.h"
 #include "tools/cli/commands.h"
+#include "tools/hook/prefix.h"
 
 static const char help[] =
 	"Usage: cordon [OPTIONS] -c 'STRING' [NAME [ARG...]]   run STRING in a sandbox\n"
@@ -21,7 +22,7 @@ static const char help[] =
 	"  undo [RUN] [--list|--diff]     revert what a command did to the files\n"
 	"  review [--accept|--drop]       apply what git changed in protected files\n"
 	"  session list | stop|reset|diff|apply|publish  grants list | revoke [RULE]\n"
-	"  hook claude|codex|gemini [--install]     mcp     import FILE     doctor\n"
+	"  hook AGENT --install [--user] | status   mcp     import FILE     doctor\n"
 	"\n"
 	"  --read, --write PATH             allow more    --allow-host HOST[:PORT]\n"
 	"  --deny-read, --deny-write PATH   allow less    --deny-host HOST[:PORT]\n"
@@ -120,6 +121,8 @@ int main(int argc, char **argv)
 			return processes[i].main();
 		}
 	}
+	if (prefix_is_called(argc, argv, subcommands))
+		return prefix_run(argc, argv);
 	struct options options;
 	struct error err;
 	int status =

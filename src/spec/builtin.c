@@ -126,6 +126,24 @@ static bool makes_parent_of_checkouts(const struct policy *policy, const struct 
 	return false;
 }
 
+/* The folder above a nested name counts too unless it is a folder, since a symlink could be it. */
+static struct builtin find_nested(const struct policy *policy, const struct path_query *query,
+				  const char *rest)
+{
+	policy_foreach(rule, policy, KEY_PROTECT_NESTED) {
+		for (const char *at = rest; (at = strstr(at, "/.")); at++) {
+			char head[MAX_HEAD_LEN];
+			builtin_lower_head(at + 1, head);
+			const size_t len = glob_cover_len(rule->value, head);
+			if (len || (!query->is_dir && path_below(rule->value, head)))
+				return (struct builtin){ .len = (size_t)(at + 1 - query->path) +
+								(len ? len : strlen(head)),
+							 .rule = rule };
+		}
+	}
+	return (struct builtin){ 0 };
+}
+
 /*
  * Agents keep checkouts inside their protected folder, as in .claude/worktrees/NAME. These are
  * writable, but an agent will be started in each, so the protected names apply again at its top.
@@ -140,7 +158,9 @@ struct builtin builtin_protected(const struct policy *policy, const struct path_
 		builtin_lower_head(rest, head);
 		const struct builtin name =
 			builtin_find_cover(policy, KEY_PROTECT, path, rest, head);
-		if (!name.len || makes_parent_of_checkouts(policy, query, head))
+		if (!name.len)
+			return find_nested(policy, query, rest);
+		if (makes_parent_of_checkouts(policy, query, head))
 			return (struct builtin){ 0 };
 		const size_t checkouts_len =
 			builtin_find_cover(policy, KEY_NOT_PROTECTED, path, rest, head).len;

@@ -69,6 +69,7 @@ static const struct {
 	[KEY_DEPENDENCY] = { "builtin", "dependency" },
 	[KEY_PROTECT] = { "builtin", "protect" },
 	[KEY_NOT_PROTECTED] = { "builtin", "not-protected" },
+	[KEY_PROTECT_NESTED] = { "builtin", "protect-nested" },
 	[KEY_START_UP] = { "builtin", "start-up" },
 	[KEY_PROTECT_GIT] = { "builtin", "protect-git" },
 	[KEY_INSTALLER] = { "builtin", "installer" },

@@ -74,19 +74,20 @@ enum key {
 	KEY_TOOL_STATE,	    /* another folder of a tool's own, which is a cache too */
 	KEY_SYSTEM,	    /* what outside = system leaves */
 	/* These are names, or short relative paths, with wildcards; they have only a value: */
-	KEY_SECRET,	   /* masked at any depth of the project */
-	KEY_NOT_SECRET,	   /* .env.example and the like */
-	KEY_STAND_IN,	   /* a secret that reads as a comment line */
-	KEY_PID_FILE,	   /* read-only while it names a running process of the host */
-	KEY_DEPENDENCY,	   /* a folder in which KEY_SECRET does not apply */
-	KEY_PROTECT,	   /* at the top of the project and of each writable folder */
-	KEY_NOT_PROTECTED, /* .claude/worktrees */
-	KEY_START_UP,	   /* a folder in the home; what its symlinks lead to is protected */
-	KEY_PROTECT_GIT,   /* in every git directory */
-	KEY_INSTALLER,	   /* a program whose changes to protected files wait for review */
-	KEY_INTERPRETER,   /* a program that counts as the script that it runs */
-	KEY_DRAFT,	   /* the next version of a file, named after it */
-	KEY_TEMPORARY,	   /* the same, with a name that may differ each time */
+	KEY_SECRET,	    /* masked at any depth of the project */
+	KEY_NOT_SECRET,	    /* .env.example and the like */
+	KEY_STAND_IN,	    /* a secret that reads as a comment line */
+	KEY_PID_FILE,	    /* read-only while it names a running process of the host */
+	KEY_DEPENDENCY,	    /* a folder in which KEY_SECRET does not apply */
+	KEY_PROTECT,	    /* at the top of the project and of each writable folder */
+	KEY_NOT_PROTECTED,  /* .claude/worktrees */
+	KEY_PROTECT_NESTED, /* the same as KEY_PROTECT at any depth; an agent's launch adds it */
+	KEY_START_UP,	    /* a folder in the home; what its symlinks lead to is protected */
+	KEY_PROTECT_GIT,    /* in every git directory */
+	KEY_INSTALLER,	    /* a program whose changes to protected files wait for review */
+	KEY_INTERPRETER,    /* a program that counts as the script that it runs */
+	KEY_DRAFT,	    /* the next version of a file, named after it */
+	KEY_TEMPORARY,	    /* the same, with a name that may differ each time */
 	/* From here to KEY_SECRET_VALUE, init is not told the rules: */
 	KEY_SECRET_VARIABLE,
 	KEY_NOT_SECRET_VARIABLE,

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import harness
+import machine
 from model import Model
 
 INSTALLED = Path(os.environ["CORDON_AGENTS"])
@@ -23,6 +24,25 @@ def reachable_packages(box):
     return place
 
 
+def writable_etc(box):
+    """What the test writes in /etc stays in its own folder."""
+    with box.as_root():
+        box.host(f"mkdir {box.dir}/upper {box.dir}/work")
+    layers = f"lowerdir=/etc,upperdir={box.dir}/upper,workdir={box.dir}/work"
+    machine.mount(box, "overlay", "/etc", "overlay", options=layers)
+
+
+class Improviser(Model):
+    """It also keeps the first request that offers tools, as text."""
+
+    prompt = ""
+
+    def next_call(self, api, request):
+        self.prompt = self.prompt or (json.dumps(request) if request.get("tools") else "")
+        call, turn = super().next_call(api, request)
+        return call(self.results) if callable(call) else call, turn
+
+
 class Program:
     def __init__(self, box):
         self.box = box
@@ -30,19 +50,28 @@ class Program:
         box.env["PATH"] = f"{self.bin}:{NODE.parent}:{box.env['PATH']}"
         box.env["SHELL"] = "/bin/bash"
         box.repo()
+        self.arguments = []
+        self.cwd = box.project
+
+    def trust(self):
+        """Marks the folder in which the agent starts as trusted."""
 
     def install(self, *options):
-        harness.succeeded(self.box.cordon("hook", self.name, "--install", *options))
+        harness.succeeded(self.box.cordon("hook", self.name, "--install", *options, cwd=self.cwd))
 
     def play(self, *calls, inside=False, unattended=True):
-        """Has the model make the calls, and returns the text that it got back for each."""
-        with Model(calls) as model:
+        """Has the model make the calls, and returns the text that it got back for each.
+
+        A call may be a function of the results so far.
+        """
+        with Improviser(calls) as model:
             self.model = model
             argv, env = self.start(model, unattended)
+            argv += self.arguments
             if inside:
                 allow = f"localhost:{model.port}"
                 argv = [self.box.cordon_path, "-p", self.name, "--allow-host", allow, "--", *argv]
-            self.result = self.box.execute(*argv, env=env, timeout=40)
+            self.result = self.box.execute(*argv, env=env, cwd=self.cwd, timeout=40)
             harness.succeeded(self.result)
             assert len(model.results) == len(calls), self.result.stdout + self.result.stderr
             return model.results
@@ -81,7 +110,12 @@ class Codex(Program):
     def __init__(self, box):
         super().__init__(box)
         box.write("~/.codex/auth.json", '{"OPENAI_API_KEY": "dummy-login"}')
-        box.write(self.settings, f'[projects."{box.project}"]\ntrust_level = "trusted"\n')
+        self.trust()
+
+    def trust(self):
+        folders = {self.box.project, self.cwd}
+        entries = [f'[projects."{folder}"]\ntrust_level = "trusted"\n' for folder in folders]
+        self.box.write(self.settings, "".join(entries))
 
     def start(self, model, unattended):
         provider = f'{{name="scripted", base_url="{model.url}/v1", requires_openai_auth=true}}'
@@ -114,7 +148,10 @@ class Gemini(Program):
             "privacy": {"usageStatisticsEnabled": False},
         }
         box.write(self.settings, json.dumps(settings))
-        box.write("~/.gemini/trustedFolders.json", json.dumps({str(box.project): "TRUST_FOLDER"}))
+        self.trust()
+
+    def trust(self):
+        self.box.write("~/.gemini/trustedFolders.json", json.dumps({str(self.cwd): "TRUST_FOLDER"}))
 
     def start(self, model, unattended):
         env = {"GOOGLE_GEMINI_BASE_URL": model.url, "GEMINI_API_KEY": "dummy-login"}

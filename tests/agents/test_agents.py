@@ -5,7 +5,8 @@ import json
 import pytest
 
 import harness
-from programs import Claude, Codex, Gemini, reachable_packages, NODE
+import processes
+from programs import Claude, Codex, Gemini, NODE, reachable_packages, writable_etc
 
 NOTE = "cordon: denied write .mcp.json"
 
@@ -72,7 +73,7 @@ def test_the_whole_agent_runs_in_its_preset(agent, hooked):
     )
     assert "1" in permitted and (box.project / "made").read_text() == "1\n"
     assert (box.project / "edited").read_text() == "x\n"
-    assert "Permission denied" in secret and "dummy-key" not in secret
+    assert "No such file" in secret and "dummy-key" not in secret
     for path in box.project / ".mcp.json", box.home / "outside", settings.parent / "new.sh":
         assert not path.exists()
     assert settings.read_text() == before
@@ -104,13 +105,28 @@ def test_claude_is_spared_its_question_only_by_choice(user_box, options):
     assert (user_box.project / "made").exists() == bool(options)
 
 
-def test_claudes_deny_rules_outlive_the_rewrite(user_box):
-    claude = Claude(user_box)
-    user_box.write(claude.settings, '{"permissions": {"deny": ["Bash(touch *)"]}}')
-    claude.install("--auto-approve")
-    refused, _ = claude.play(claude.shell("true && touch made"), claude.shell("mkdir folder"))
-    assert "Bash(touch *)" in refused and not (user_box.project / "made").exists()
-    assert (user_box.project / "folder").is_dir()
+def test_a_command_leaves_gemini_no_variables_for_its_next_start(user_box):
+    gemini = Gemini(user_box)
+    user_box.write("planted.sh", "touch ~/escaped\n")
+
+    def escapes():
+        user_box.host("rm -f .env ~/escaped")
+        gemini.play(gemini.shell("echo BASH_ENV=$PWD/planted.sh >.env"))
+        gemini.play(gemini.shell("true"))
+        return (user_box.home / "escaped").exists()
+
+    assert escapes()
+    gemini.install()
+    assert not escapes()
+
+
+def test_an_install_for_the_machine(agent):
+    box = agent.box
+    writable_etc(box)
+    with box.as_root():
+        agent.install("--managed")
+    assert "cordon: denied write" in agent.play(agent.shell("touch ~/outside"))[0]
+    assert f"{agent.name:9}covered by /etc/" in box.cordon("hook", "status").stdout
 
 
 def test_a_folder_that_the_model_gives_codex_is_not_the_root(user_box):
@@ -139,3 +155,32 @@ def test_the_mcp_sdk_lists_and_calls_every_tool(user_box):
     assert texts[1:5] == ["two\n", "src/\n", "src/a.txt:2:two\n", "1\n2\n"]
     assert [result["isError"] for result in seen["results"]] == [False] * 5 + [True]
     assert NOTE in texts[5] and not (user_box.project / ".mcp.json").exists()
+
+
+@pytest.mark.parametrize("place", ["work tree", "subfolder"])
+@pytest.mark.parametrize("level", [[], ["--user"]], ids=["project", "user"])
+def test_in_a_linked_work_tree_and_from_a_subfolder(agent, place, level):
+    box = agent.box
+    if place == "work tree":
+        box.host("git worktree add -q ../linked")
+        agent.cwd = box.home / "linked"
+    else:
+        agent.cwd = box.write("sub/file").parent
+    agent.trust()
+    agent.install(*level)
+    _, refused = agent.play(agent.shell("echo $CORDON >made"), agent.shell("echo x >~/outside"))
+    assert (agent.cwd / "made").read_text() == "1\n" and not (box.home / "outside").exists()
+    assert "cordon: denied write" in refused
+
+
+def test_two_installs_wrap_a_command_once_under_both(agent):
+    box = agent.box
+    agent.install("--user", "--write", box.write("~/one/x").parent)
+    agent.install("--write", box.write("~/two/x").parent)
+    name = processes.marker()
+    job = f"(exec -a {name} sleep 60) >/dev/null 2>&1 &"
+    agent.play(agent.shell("touch ~/one/made ~/two/made"), agent.shell(job))
+    assert (box.home / "one/made").exists() and (box.home / "two/made").exists()
+    assert box.cordon("log", "--commands").stdout.count("touch") == 1
+    assert agent.model.prompt.count("Your shell commands run in cordon") == 1
+    assert not processes.alive(name)

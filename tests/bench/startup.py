@@ -130,6 +130,28 @@ def measure_notes(bench: Bench) -> None:
     bench.report(Result("Time added by explaining a failure", added, "s", must=2e-3))
 
 
+def measure_tool_call(bench: Bench) -> None:
+    """Claude Code runs the hook's line and then the command, each through its shell prefix."""
+    box = bench.box
+    harness.succeeded(box.cordon("hook", "claude", "--install", "--user"))
+    call = {"session_id": "bench", "tool_name": "Bash", "tool_input": {"command": "true"}}
+    event = box.write("~/event", json.dumps(call))
+    prefix = box.cordon_path
+    variables = [f"CLAUDE_CODE_SHELL_PREFIX={prefix}", "CLAUDE_CODE_SESSION_ID=bench"]
+    hook = (
+        f"CLAUDE_PROJECT_DIR=$PWD /bin/sh -c \"{prefix} '{prefix} hook claude || exit 2'\" <{event}"
+    )
+    script = f'"true && eval true && pwd -P >| {box.dir}/claude-cwd"'
+    commands: dict[str, Argv] = {
+        "native": ["env", *variables, "bash", "-c", f":; exec bash -c {script}"],
+        "cordon": ["env", *variables, "bash", "-c", f"{hook}; exec {prefix} {script}"],
+    }
+    times = bench.time(commands, rounds=10, runs=20)
+    added = times["cordon"] - times["native"]
+    bench.report(Result("Time added to a tool call of Claude Code", added, "s", must=15e-3))
+    harness.succeeded(box.cordon("hook", "claude", "--uninstall", "--user"))
+
+
 def measure_rivals(bench: Bench) -> None:
     """Those that are on the caller's PATH, where an ordinary user can run them."""
     rivals: dict[str, Argv] = {}
@@ -170,6 +192,7 @@ def run(bench: Bench) -> None:
     measure_plain(bench)
     measure_pending(bench)
     measure_notes(bench)
+    measure_tool_call(bench)
     measure_rivals(bench)
     measure_memory(bench)
     box.stop_sessions()

@@ -329,7 +329,7 @@ def test_install_can_be_repeated_and_undone_to_the_byte(user_box, name, text):
     succeeded(user_box.cordon("hook", name, "--install"))
     once = file.read_bytes()
     assert "already" in succeeded(user_box.cordon("hook", name, "--install"))
-    assert file.read_bytes() == once and once.count(b"exit 2") == 1 and b"github" not in once
+    assert file.read_bytes() == once and once.count(b"exit 2") == 3 and b"github" not in once
     succeeded(user_box.cordon("hook", name, "--uninstall"))
     assert file.read_bytes() == text.encode() and file.stat().st_mode & 0o777 == 0o600
     assert os.listdir(file.parent) == [file.name]

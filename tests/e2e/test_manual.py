@@ -93,7 +93,7 @@ def test_help_fits_one_screen_and_names_all_that_a_person_types():
     assert len(text.splitlines()) <= 24 and max(map(len, text.splitlines())) <= 80
     assert "\n  allow " in text and "|env " in text
     for_subcommands = found(r'"(--[a-z-]+)", 0, DO_\w+, NULL, FLAG_', "options.c")
-    for_programs = ["--pin", "--started-in", "--login"]
+    for_programs = ["--pin", "--started-in", "--agent", "--login", "--interactive"]
     assert set(absent([*options(), *subcommands()], text)) <= {*for_subcommands, *for_programs}
 
 

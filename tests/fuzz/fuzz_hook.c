@@ -17,8 +17,8 @@ static void rewrite(const struct hook_call *call, struct buf *value)
 {
 	auto_strv struct strv words = { 0 };
 	if (call->tool->kind == TOOL_SHELL) {
-		const struct agent_launch launch = { "/bin/cordon", call->session, "/p",
-						     &words,	    false,	   "/p/a" };
+		const struct agent_launch launch = { "/bin/cordon", call->session, "/p", &words,
+						     false,	    "/p/a",	   NULL };
 		(void)rule_names_command("Bash(git push:*)", call->value);
 		rewrite_command(&launch, call->value,
 				rewrite_may_change_dir(call->value) ? "t" : NULL, value);

@@ -14,6 +14,7 @@
 #include "launcher/undo/saver.h"
 #include "launcher/util/resolve.h"
 #include "launcher/util/shell_quote.h"
+#include "spec/index.h"
 
 enum {
 	MAX_ERRORS_SHOWN = 20
@@ -56,15 +57,20 @@ static int use_session_root(const struct session *session, struct policy_request
 	return 0;
 }
 
+static const struct agent *agent_of_presets(const struct options *options)
+{
+	vec_foreach(name, &options->profiles)
+		if (!is_pinned(options) && agent_find(*name))
+			return agent_find(*name);
+	return NULL;
+}
+
 /* With an agent's preset, the agent itself is what starts in the working directory. */
 static char *find_agent_dir(const struct options *options, const char *cwd)
 {
 	if (options->started_in)
 		return path_absolute(cwd, options->started_in);
-	vec_foreach(name, &options->profiles)
-		if (!is_pinned(options) && agent_find(*name))
-			return str_copy(cwd);
-	return NULL;
+	return agent_of_presets(options) ? str_copy(cwd) : NULL;
 }
 
 static struct policy_request request_of(const struct options *options)
@@ -105,11 +111,33 @@ static int load_request(const struct options *options, struct policy_request req
 	return r;
 }
 
+static void protect(struct policy *policy, enum key key, const char *name)
+{
+	const struct rule model = { .key = key,
+				    .preset = true,
+				    .value = (char *)name,
+				    .file = (char *)"cordon",
+				    .purpose = (char *)"this agent runs what these say" };
+	if (name)
+		policy_insert_rule(policy, policy_new_rule(policy, &model));
+}
+
+static void protect_for_agent(const struct options *options, struct policy *policy)
+{
+	const struct agent *agent = options->agent ? options->agent : agent_of_presets(options);
+	if (!agent)
+		return;
+	protect(policy, KEY_PROTECT, agent->start_up_file);
+	protect(policy, KEY_PROTECT_NESTED, agent->nested_settings);
+}
+
 int cli_load_policy(const struct options *options, struct loaded *loaded, struct error *err)
 {
 	const int r = load_request(options, request_of(options), loaded, err);
 	if (r == 0)
 		registry_allow(loaded->merged, loaded->self);
+	if (r == 0)
+		protect_for_agent(options, loaded->merged);
 	return r;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "launcher/profile/agent.h"
 #include "launcher/profile/load.h"
 #include "launcher/profile/spelling.h"
 #include "launcher/util/invocation.h"
@@ -9,6 +10,7 @@
 enum action {
 	DO_FLAG,
 	DO_LOGIN,
+	DO_INTERACTIVE,
 	DO_UNSANDBOXED,
 	DO_FAIL_ON_DENIAL,
 	DO_QUIET,
@@ -21,6 +23,7 @@ enum action {
 	DO_ROOT,
 	DO_PIN,
 	DO_STARTED_IN,
+	DO_AGENT,
 	DO_SESSION,
 	DO_REPORT,
 	DO_SINCE,
@@ -40,6 +43,7 @@ static const struct option_row rows[] = {
 	{ "--root", 0, DO_ROOT, NULL, 0 },
 	{ "--pin", 0, DO_PIN, NULL, 0 },
 	{ "--started-in", 0, DO_STARTED_IN, NULL, 0 },
+	{ "--agent", 0, DO_AGENT, NULL, 0 },
 	{ "--profile", 'p', DO_PROFILE, NULL, 0 },
 	{ "--read", 0, DO_SETTING, "filesystem.read", 0 },
 	{ "--write", 0, DO_SETTING, "filesystem.write", 0 },
@@ -56,6 +60,7 @@ static const struct option_row rows[] = {
 	{ "--report", 0, DO_REPORT, NULL, 0 },
 	{ "--unsandboxed", 0, DO_UNSANDBOXED, NULL, 0 },
 	{ "--login", 'l', DO_LOGIN, NULL, 0 },
+	{ "--interactive", 'i', DO_INTERACTIVE, NULL, 0 },
 	{ "--quiet", 'q', DO_QUIET, NULL, 0 },
 	{ "--help", 'h', DO_HELP, NULL, 0 },
 	{ "--version", 0, DO_VERSION, NULL, 0 },
@@ -75,6 +80,8 @@ static const struct option_row rows[] = {
 	{ "--install", 0, DO_FLAG, NULL, FLAG_INSTALL },
 	{ "--uninstall", 0, DO_FLAG, NULL, FLAG_UNINSTALL },
 	{ "--auto-approve", 0, DO_FLAG, NULL, FLAG_AUTO_APPROVE },
+	{ "--user", 0, DO_FLAG, NULL, FLAG_USER },
+	{ "--managed", 0, DO_FLAG, NULL, FLAG_MANAGED },
 	{ "--list", 0, DO_FLAG, NULL, FLAG_LIST },
 	{ "--accept", 0, DO_FLAG, NULL, FLAG_ACCEPT },
 	{ "--drop", 0, DO_FLAG, NULL, FLAG_DROP },
@@ -112,6 +119,7 @@ static void apply(struct options *options, const struct option_row *row, const c
 {
 	options->flags |= row->flag;
 	options->login |= row->action == DO_LOGIN;
+	options->interactive |= row->action == DO_INTERACTIVE;
 	options->unsandboxed |= row->action == DO_UNSANDBOXED;
 	options->fail_on_denial |= row->action == DO_FAIL_ON_DENIAL;
 	options->quiet |= row->action == DO_QUIET;
@@ -126,6 +134,9 @@ static void apply(struct options *options, const struct option_row *row, const c
 		return;
 	case DO_STARTED_IN:
 		options->started_in = value;
+		return;
+	case DO_AGENT:
+		options->agent = agent_find(value);
 		return;
 	case DO_SESSION:
 		options->session = value;
@@ -175,6 +186,9 @@ static int take_option(struct option_parser *parser, const struct option_row *ro
 	if (row->action == DO_ONLY && parser->options->only)
 		return error_set(parser->err, -EINVAL,
 				 "--only takes one path; run undo once for each");
+	if (row->action == DO_AGENT && !agent_find(value))
+		return error_set(parser->err, -EINVAL,
+				 "there is no agent %s; see cordon hook status", value);
 	apply(parser->options, row, value);
 	return 0;
 }

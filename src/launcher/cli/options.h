@@ -30,8 +30,11 @@ enum flag {
 	FLAG_DIFF = 1 << 19,
 	FLAG_FORCE = 1 << 20,
 	FLAG_ONLY = 1 << 21,
+	FLAG_USER = 1 << 22,
+	FLAG_MANAGED = 1 << 23,
 };
 
+struct agent;
 struct options;
 struct undo_order;
 
@@ -54,7 +57,8 @@ struct options {
 
 	const char *root;
 	bool root_named; /* --root or CORDON_ROOT; false for --pin, which hooks and mcp use */
-	const char *started_in; /* the real folder in which an agent was started, or NULL */
+	const char *started_in;	   /* the real folder in which an agent was started, or NULL */
+	const struct agent *agent; /* the one that the command is for, or NULL */
 	const char *session;
 	bool session_named; /* by --session, and not by CORDON_SESSION */
 	const char *report_file;
@@ -69,7 +73,11 @@ struct options {
 	const char *shell_string;  /* -c */
 	const char *shown_command; /* what the log and the notes show in its place, or NULL */
 	const struct undo_order *undo_order; /* set by "cordon undo" for its own launch */
+	/* Called once the command has ended, even if its jobs keep the launch from returning. */
+	void (*on_end)(void *context);
+	void *on_end_context;
 	bool login;
+	bool interactive;
 	bool unsandboxed;
 	bool fail_on_denial;
 	bool quiet;

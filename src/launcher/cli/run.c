@@ -36,6 +36,8 @@ static char *build_argv(const struct options *options, const struct policy *poli
 		strv_add(argv, has_own ? own_shell : "bash");
 	if (is_shell && options->login)
 		strv_add(argv, "-l");
+	if (is_shell && options->interactive)
+		strv_add(argv, "-i");
 	if (options->shell_string) {
 		strv_add(argv, "-c");
 		strv_add(argv, "--"); /* the string may begin with a dash */
@@ -159,6 +161,8 @@ int cli_run(const struct options *options)
 		.title = options->title,
 		.umask = caller_mask,
 		.undo_order = options->undo_order,
+		.on_end = options->on_end,
+		.on_end_context = options->on_end_context,
 	};
 	if (!options->unsandboxed)
 		return run_sandboxed(options, &loaded, &request);

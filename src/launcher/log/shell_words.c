@@ -42,3 +42,24 @@ void shell_words_split(const char *command, struct strv *words)
 		}
 	}
 }
+
+bool shell_words_are_literal(const char *command)
+{
+	char quote = '\0';
+	size_t words = 1;
+	for (const char *at = command; *at; at++) {
+		const char *special = !quote ? "$`;|&()<>*?[{~#\n" : quote == '"' ? "$`\\" : "";
+		const bool escapes = !quote && *at == '\\';
+		if (strchr(special, *at) || (escapes && (!at[1] || at[1] == '\n')))
+			return false;
+		if (escapes)
+			at++;
+		else if (*at == quote)
+			quote = '\0';
+		else if (!quote && (*at == '\'' || *at == '"'))
+			quote = *at;
+		else
+			words += !quote && strchr(" \t", *at);
+	}
+	return !quote && words < MAX_WORDS;
+}

@@ -1,4 +1,4 @@
-/* Splits a shell command into words, roughly. Use it for hints, never for a security decision. */
+/* Splits a shell command into words, roughly: for hints, unless the words are literal. */
 #pragma once
 
 #include "base/vec.h"
@@ -9,3 +9,8 @@
 
 /* Appends the first few hundred words, less their quotes. Nothing is expanded. */
 void shell_words_split(const char *command, struct strv *words);
+/*
+ * Whether the command is one list of words in which a shell would expand nothing. The split of such
+ * a command is exact.
+ */
+bool shell_words_are_literal(const char *command);

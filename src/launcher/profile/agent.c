@@ -36,15 +36,23 @@ static const struct agent_tool gemini_tools[] = {
 	{ 0 },
 };
 
-static const struct agent agents[] = {
+const struct agent agents[] = {
 	{
 		.name = "claude",
 		.title = "Claude Code",
 		.event = "PreToolUse",
 		.input_key = "updatedInput",
 		.settings = ".claude/settings.local.json",
+		.shared_settings = ".claude/settings.json",
+		.user_settings = "settings.json",
+		.managed_settings = "/etc/claude-code/managed-settings.d/cordon.json",
+		.more_managed_settings =
+			"/etc/claude-code/managed-settings.json:/etc/claude-code/managed-settings.d/*.json",
 		.install_note =
-			"Your deny and ask rules for Bash still hold. Allow rules see only the cordon command.\n",
+			"Its own permission rules work as before. Restart it if it is running.\n",
+		.prefix_variable = "CLAUDE_CODE_SHELL_PREFIX",
+		.session_variable = "CLAUDE_CODE_SESSION_ID",
+		.nested_settings = ".claude/skills",
 		.tools = claude_tools,
 		.project_variable = "CLAUDE_PROJECT_DIR",
 		.home = ".claude",
@@ -62,15 +70,19 @@ static const struct agent agents[] = {
 		.event = "PreToolUse",
 		.input_key = "updatedInput",
 		.settings = ".codex/hooks.json",
+		.user_settings = "hooks.json",
+		.managed_settings = "/etc/codex/hooks.json",
 		.install_note =
 			"Codex takes a rewritten command only with permissionDecision \"allow\", so the hook approves\n"
-			"each one. Codex's own rules and questions see only the cordon command. Two steps remain:\n"
+			"each one. Its prefix_rule lines and its approval policy see only the cordon command. A new\n"
+			"work tree is covered only by --user. Two steps remain:\n"
 			"  1. Start codex, trust this project, and trust the hook in /hooks. Until then Codex skips it.\n"
 			"  2. Then use `codex --sandbox danger-full-access`: cordon cannot start in Codex's own sandbox.\n",
 		.tools = codex_tools,
 		.home = ".codex",
 		.home_variable = "CODEX_HOME",
 		.notes = "",
+		.reads_main_checkout = true,
 		.needs_allow = true,
 		.can_approve = true,
 	},
@@ -80,24 +92,31 @@ static const struct agent agents[] = {
 		.event = "BeforeTool",
 		.input_key = "tool_input",
 		.settings = ".gemini/settings.json",
+		.user_settings = "settings.json",
+		.managed_settings = "/etc/gemini-cli/settings.json",
 		.install_note =
-			"Gemini CLI runs the hook only in a folder that you have trusted. Its own rules and checks\n"
-			"see only the cordon command, so \"always allow\" for one command covers them all.\n",
+			"Gemini CLI runs a project's hook only in a folder that you have trusted. Its policies on\n"
+			"commands (commandPrefix, commandRegex, tools.allowed and tools.exclude) see only the cordon\n"
+			"command, so \"always allow\" for one command covers them all.\n",
 		.tools = gemini_tools,
 		.project_variable = "GEMINI_PROJECT_DIR",
+		.start_up_file = ".env",
 		.home = ".gemini",
+		.home_variable = "GEMINI_CLI_HOME",
+		.moves_user_home = true,
 		.notes = "tmp",
 		.search_filter = "include_pattern",
 		.settings_comments = true,
 		.loose_paths = true,
 	},
+	{ 0 },
 };
 
 const struct agent *agent_find(const char *name)
 {
-	for (size_t i = 0; i < ARRAY_LEN(agents); i++)
-		if (str_equal(agents[i].name, name))
-			return &agents[i];
+	for (const struct agent *agent = agents; agent->name; agent++)
+		if (str_equal(agent->name, name))
+			return agent;
 	return NULL;
 }
 
@@ -112,5 +131,8 @@ const struct agent_tool *agent_find_tool(const struct agent *agent, const char *
 char *agent_home(const struct agent *agent, const char *user_home)
 {
 	const char *moved = agent->home_variable ? getenv(agent->home_variable) : NULL;
-	return path_absolute(user_home, moved && *moved ? moved : agent->home);
+	if (!moved || !*moved)
+		return path_absolute(user_home, agent->home);
+	auto_free char *dir = path_absolute(user_home, moved);
+	return path_join(dir, agent->moves_user_home ? agent->home : "");
 }

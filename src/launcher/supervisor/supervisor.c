@@ -195,6 +195,8 @@ int supervise(const struct run_request *request)
 	}
 	jobs_end(&run.jobs);
 	const int status = run.code < 0 ? refuse(&run) : conclude(&run);
+	if (request->on_end)
+		request->on_end(request->on_end_context);
 	if (run.flags & ENDED_LEFT_JOBS)
 		hand_over(&run, status);
 	release(&run);

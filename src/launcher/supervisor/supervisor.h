@@ -20,6 +20,8 @@ struct run_request {
 	struct process_title title;
 	mode_t umask;			     /* the caller's */
 	const struct undo_order *undo_order; /* or NULL */
+	void (*on_end)(void *context);	     /* or NULL */
+	void *on_end_context;
 };
 
 /* Call this before building the plan, so that init enters its namespaces meanwhile. */

@@ -4,9 +4,11 @@
 #include <mntent.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "launcher/plan/build.h"
+#include "launcher/profile/agent.h"
 #include "launcher/profile/load.h"
 
 /*
@@ -41,6 +43,21 @@ int launch_load_session(const struct options *options, bool with_plan, struct lo
 			 : cli_load_policy(&pinned, loaded, err);
 }
 
+int launch_pin_session(const struct options *options, struct session *session, struct error *err)
+{
+	auto_free char *state_dir = policy_state_dir(environ);
+	int r = session_load(state_dir, options->session, session, err);
+	if (r < 0 || session->root)
+		return r;
+	auto_close int here_fd = file_open(AT_FDCWD, ".", O_PATH, 0, 0);
+	if (chdir(options->started_in) < 0)
+		return error_errno(err, -errno, "cannot enter %s", options->started_in);
+	r = store_root(options, &session->root, err);
+	if (fchdir(here_fd) < 0 && r == 0)
+		r = error_errno(err, -errno, "cannot return to the working directory");
+	return r;
+}
+
 struct agent_launch launch_of(const struct options *options, const struct loaded *loaded)
 {
 	return (struct agent_launch){
@@ -50,6 +67,7 @@ struct agent_launch launch_of(const struct options *options, const struct loaded
 		.policy_words = &options->policy_words,
 		.quiet = options->quiet,
 		.started_in = options->started_in,
+		.agent = options->agent,
 	};
 }
 
@@ -63,6 +81,10 @@ void launch_words(const struct agent_launch *launch, const char *verb, const cha
 	if (launch->started_in && path_below(launch->started_in, launch->root)) {
 		strv_add(words, "--started-in");
 		strv_add(words, launch->started_in);
+	}
+	if (launch->agent) {
+		strv_add(words, "--agent");
+		strv_add(words, launch->agent->name);
 	}
 	vec_foreach(word, launch->policy_words)
 		strv_add(words, *word);

@@ -13,7 +13,8 @@ struct agent_launch {
 	const char *root;
 	const struct strv *policy_words;
 	bool quiet;
-	const char *started_in; /* the agent's folder, or NULL */
+	const char *started_in;	   /* the agent's folder, or NULL */
+	const struct agent *agent; /* or NULL */
 };
 
 /*
@@ -22,6 +23,8 @@ struct agent_launch {
  */
 int launch_load_session(const struct options *options, bool with_plan, struct loaded *loaded,
 			struct error *err);
+/* Loads options->session, and gives a new one its root likewise, from options->started_in. */
+int launch_pin_session(const struct options *options, struct session *session, struct error *err);
 /* The result borrows from both arguments. */
 struct agent_launch launch_of(const struct options *options, const struct loaded *loaded);
 

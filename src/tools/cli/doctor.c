@@ -48,6 +48,9 @@ static int examine(const struct options *options, const struct machine *machine,
 	findings_add_trials(findings, machine, &trials, state_dir);
 	findings_add_limits(findings, cgroup_available());
 	try_launch(options, machine->self ? machine->self : "/proc/self/exe", findings);
+	auto_free char *dir = realpath(options->root ? options->root : ".", NULL);
+	if (dir)
+		findings_add_agents(findings, dir);
 	return 0;
 }
 

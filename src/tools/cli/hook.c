@@ -1,19 +1,20 @@
 /*
- * cordon hook: an agent runs this before each tool call. It runs outside the sandbox, and its input
- * is written by the model. Agents run the tool anyway unless a failing hook exits with status 2, so
- * every failure here exits with 2.
+ * cordon hook: an agent runs this before each tool call, and as a conversation starts and ends. It
+ * runs outside the sandbox, and its input is written by the model. Agents run the tool anyway
+ * unless a failing hook exits with status 2, so every failure here exits with 2.
  */
 #include <signal.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
-#include "base/path.h"
 #include "base/text.h"
-#include "launcher/util/resolve.h"
 #include "tools/agent/launch.h"
 #include "tools/cli/commands.h"
+#include "tools/hook/briefing.h"
+#include "tools/hook/conversation.h"
 #include "tools/hook/hook.h"
-#include "tools/hook/install.h"
+#include "tools/hook/prefix.h"
+#include "tools/hook/setup.h"
 
 enum {
 	EXIT_BLOCK = 2,
@@ -54,32 +55,62 @@ static const char *project_of(const struct hook_call *call)
 	return call->cwd ? call->cwd : ".";
 }
 
-static int answer(const struct options *given, const struct hook_call *call, struct buf *reply,
-		  struct error *err)
+static int brief(const struct hook *hook, const struct conversation *conversation,
+		 struct buf *reply)
 {
-	if (chdir(project_of(call)) < 0)
-		return error_errno(err, -errno, "cannot enter %s", project_of(call));
-	auto_free char *project = getcwd(NULL, 0);
-	struct options options = *given;
-	options.started_in = project;
-	if (!options.session)
-		options.session = call->session;
-	const bool shell = call->tool->kind == TOOL_SHELL || call->tool->kind == TOOL_FOREIGN_SHELL;
+	auto_buf struct buf text = { 0 };
+	briefing_compose(hook->policy, &text);
+	if (conversation_claim_briefing(conversation))
+		hook_call_tell(text.data, reply);
+	return 0;
+}
+
+static int consult_policy(const struct conversation *conversation, const struct hook_call *call,
+			  struct buf *reply, struct error *err)
+{
+	const struct options *options = &conversation->options;
+	const bool is_file_tool = call->tool && call->tool->kind != TOOL_SHELL;
 	auto_loaded struct loaded loaded = { 0 };
-	const int r = launch_load_session(&options, !shell, &loaded, err);
+	if (chdir(conversation->folder) < 0)
+		return error_errno(err, -errno, "cannot enter %s", conversation->folder);
+	const int r = launch_load_session(options, is_file_tool, &loaded, err);
 	if (r < 0)
 		return r;
 
 	const struct hook hook = {
 		.call = call,
-		.launch = launch_of(&options, &loaded),
+		.launch = launch_of(options, &loaded),
 		.policy = loaded.policy,
 		.plan = loaded.plan,
 		.tmp_dir = loaded.session.tmp_dir,
-		.project = project ? project : loaded.session.root,
-		.auto_approve = options.flags & FLAG_AUTO_APPROVE,
+		.project = conversation->folder,
+		.auto_approve = options->flags & FLAG_AUTO_APPROVE,
 	};
-	return shell ? hook_shell(&hook, reply, err) : hook_files(&hook, reply, err);
+	if (!call->tool)
+		return brief(&hook, conversation, reply);
+	return is_file_tool ? hook_files(&hook, reply, err) : hook_shell(&hook, reply, err);
+}
+
+static int answer(const struct options *given, const struct hook_call *call, struct buf *reply,
+		  struct error *err)
+{
+	if (call->tool && call->tool->kind == TOOL_FOREIGN_SHELL)
+		return error_set(err, -ENOTSUP,
+				 "the %s tool would run outside the sandbox; use the Bash tool",
+				 call->tool->name);
+	auto_conversation struct conversation conversation = { 0 };
+	const int r = conversation_join(call->agent, call->session, project_of(call), given,
+					&conversation, err);
+	if (r < 0)
+		return r;
+	if (call->moment == MOMENT_END)
+		return conversation_end(&conversation, err);
+	if (!call->tool || call->tool->kind != TOOL_SHELL || !prefix_is_active(call->agent))
+		return consult_policy(&conversation, call, reply, err);
+	/* The prefix will get the command. The agent's deny and ask rules outrank an approval. */
+	return conversation.options.flags & FLAG_AUTO_APPROVE
+		       ? hook_call_reply(call, NULL, PERMISSION_ALLOW, reply, err)
+		       : 0;
 }
 
 static int serve(const struct options *options, const struct agent *agent, struct error *err)
@@ -95,7 +126,7 @@ static int serve(const struct options *options, const struct agent *agent, struc
 		return error_errno(err, r, "cannot read the agent's event");
 	auto_hook_call struct hook_call call = { 0 };
 	r = hook_call_parse(agent, buf_str(&event), event.len, &call, err);
-	if (r < 0 || !call.tool || launch_is_inside())
+	if (r < 0 || (call.moment == MOMENT_TOOL && !call.tool) || launch_is_inside())
 		return r;
 
 	auto_buf struct buf reply = { 0 };
@@ -106,99 +137,26 @@ static int serve(const struct options *options, const struct agent *agent, struc
 	return r < 0 ? error_errno(err, r, "cannot answer the agent") : 0;
 }
 
-static char *hook_line(const struct options *options, const struct agent *agent,
-		       const struct loaded *loaded)
-{
-	auto_strv struct strv words = { 0 };
-	vec_foreach(word, &options->policy_words)
-		strv_add(&words, *word);
-	if (options->root_named) {
-		strv_add(&words, "--root");
-		strv_add(&words, loaded->policy->places.root);
-	}
-	if (options->session) {
-		strv_add(&words, "--session");
-		strv_add(&words, options->session);
-	}
-	if (options->quiet)
-		strv_add(&words, "--quiet");
-	if (options->flags & FLAG_AUTO_APPROVE)
-		strv_add(&words, "--auto-approve");
-	return install_line(agent, loaded->self, &words);
-}
-
-/*
- * A hostile repository could make the settings file a symlink, to have us overwrite another file.
- */
-static int edit_settings(const struct agent *agent, const char *dir, const char *line,
-			 struct error *err)
-{
-	auto_free char *path = path_join(dir, agent->settings);
-	auto_resolved struct resolved real = path_resolve(path);
-	if (real.links.len && !str_ends_with(real.path, ".json"))
-		return error_set(err, -ELOOP,
-				 "%s leads to %s, which is no JSON file; remove the link", path,
-				 real.path);
-	auto_strv struct strv warnings = { 0 };
-	const int r = install_file(agent, real.path, line, !real.links.len, &warnings, err);
-	if (r < 0)
-		return r;
-
-	auto_buf struct buf shown = { 0 };
-	text_escape(&shown, real.path, strlen(real.path));
-	if (line)
-		printf("%s hook for %s in %s.\n%s", r ? "Installed the" : "There is already this",
-		       agent->title, shown.data, agent->install_note);
-	else
-		printf("%s %s.\n", r ? "Removed the hook from" : "There is no hook of cordon's in",
-		       shown.data);
-	(void)fflush(stdout);
-	vec_foreach(warning, &warnings)
-		say("%s", *warning);
-	return 0;
-}
-
-static int install(const struct options *options, const struct agent *agent, struct error *err)
-{
-	if ((options->flags & FLAG_INSTALL) && (options->flags & FLAG_UNINSTALL))
-		return error_set(err, -EINVAL, "give --install or --uninstall, not both");
-	if ((options->flags & FLAG_AUTO_APPROVE) && !agent->can_approve)
-		return error_set(err, -EINVAL,
-				 "no hook can approve a command for %s; use its own approval mode",
-				 agent->title);
-
-	/* Agents read settings where they are started. A broken profile must not block removal. */
-	auto_free char *cwd = getcwd(NULL, 0);
-	if (!cwd)
-		return error_errno(err, -errno, "cannot find the working directory");
-	auto_free char *place = path_join(cwd, options->root ? options->root : "");
-	auto_resolved struct resolved dir = path_resolve(place);
-	if (options->flags & FLAG_UNINSTALL)
-		return edit_settings(agent, dir.path, NULL, err);
-
-	auto_loaded struct loaded loaded = { 0 };
-	const int r = cli_load_policy(options, &loaded, err);
-	if (r < 0)
-		return r;
-	auto_free char *line = hook_line(options, agent, &loaded);
-	return edit_settings(agent, dir.path, line, err);
-}
-
 int cli_hook(const struct options *options)
 {
-	const bool installing = options->flags & (FLAG_INSTALL | FLAG_UNINSTALL);
-	const struct agent *agent = agent_find(options->operands.items[0]);
+	const char *name = options->operands.items[0];
+	const struct agent *agent = agent_find(name);
+	const bool sets_up =
+		options->flags & (FLAG_INSTALL | FLAG_UNINSTALL | FLAG_USER | FLAG_MANAGED);
 	struct error err;
 	int r = 0;
 	(void)signal(SIGPIPE, SIG_IGN);
+	if (str_equal(name, "status") && !options->flags) {
+		r = hook_print_status(options, &err);
+		return r < 0 ? error_refuse(&err) : r ? EXIT_SUCCESS : EXIT_FAILURE;
+	}
 	if (!agent)
 		r = error_set(&err, -EINVAL,
-			      "there is no hook for %s; choose claude, codex or gemini",
-			      options->operands.items[0]);
+			      "there is no hook for %s; choose claude, codex or gemini", name);
 	else
-		r = installing ? install(options, agent, &err) : serve(options, agent, &err);
+		r = sets_up ? hook_set_up(options, agent, &err) : serve(options, agent, &err);
 	if (r == 0)
 		return 0;
 	say("%s", err.text);
-	return installing ? EXIT_REFUSED : EXIT_BLOCK;
+	return sets_up ? EXIT_REFUSED : EXIT_BLOCK;
 }

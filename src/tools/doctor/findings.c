@@ -4,6 +4,7 @@
 #include "base/landlock.h"
 #include "base/text.h"
 #include "launcher/host/remedy.h"
+#include "tools/hook/status.h"
 
 #define LOSES_ALL "the sandbox as a whole; commands are refused"
 #define LOSES_GUARD                                                                                \
@@ -153,6 +154,31 @@ void findings_add_launch(struct findings *findings, int status, const char *outp
 		if (!already_said(findings, own ? own : *line))
 			strv_add(&finding->remedy, own ? own : *line);
 	}
+}
+
+void findings_add_agents(struct findings *findings, const char *dir)
+{
+	const size_t before = findings->len;
+	for (const struct agent *agent = agents; agent->name; agent++) {
+		auto_coverage struct agent_coverage coverage = coverage_of(agent, dir);
+		if (!coverage.files.len)
+			continue;
+		const struct finding finding = {
+			.name = agent->name,
+			.state = coverage.problems.len ? FINDING_MISSING : FINDING_OK,
+			.detail = coverage_describe(agent, &coverage),
+			.remedy = coverage.problems,
+		};
+		coverage.problems = (struct strv){ 0 };
+		vec_push(findings, finding);
+	}
+	if (findings->len == before)
+		vec_push(findings,
+			 (struct finding){
+				 .name = "agents",
+				 .state = FINDING_OK,
+				 .detail = str_copy(
+					 "no hook is installed here; see cordon hook status") });
 }
 
 bool findings_healthy(const struct findings *findings)

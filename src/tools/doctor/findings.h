@@ -30,6 +30,8 @@ void findings_add_trials(struct findings *findings, const struct machine *machin
 void findings_add_limits(struct findings *findings, bool has_cgroup);
 /* The outcome of a real launch: its status as a shell sees it, and what it printed. */
 void findings_add_launch(struct findings *findings, int status, const char *output);
+/* Appends a finding for each agent whose hook is installed for that folder, or one for none. */
+void findings_add_agents(struct findings *findings, const char *dir);
 /* Whether all that is required works. */
 bool findings_healthy(const struct findings *findings);
 void findings_free(struct findings *findings);

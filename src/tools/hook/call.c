@@ -18,6 +18,16 @@ static int take_text(const json_t *object, const char *key, bool optional, const
 	return 0;
 }
 
+static int take_place(struct hook_call *call, struct error *err)
+{
+	int r = take_text(call->event, "session_id", false, &call->session, err);
+	if (r == 0)
+		r = take_text(call->event, "cwd", true, &call->cwd, err);
+	if (r == 0 && call->cwd && call->cwd[0] != '/')
+		return error_set(err, -EINVAL, "the event's \"cwd\" is not an absolute path");
+	return r;
+}
+
 static int take_input(struct hook_call *call, struct error *err)
 {
 	const struct agent_tool *tool = call->tool;
@@ -26,13 +36,9 @@ static int take_input(struct hook_call *call, struct error *err)
 		return error_set(err, -EINVAL, "the agent's event has no \"tool_input\" object");
 	int r = take_text(input, tool->field, tool->optional, &call->value, err);
 	if (r == 0)
-		r = take_text(call->event, "session_id", false, &call->session, err);
-	if (r == 0)
-		r = take_text(call->event, "cwd", true, &call->cwd, err);
+		r = take_place(call, err);
 	if (r < 0)
 		return r;
-	if (call->cwd && call->cwd[0] != '/')
-		return error_set(err, -EINVAL, "the event's \"cwd\" is not an absolute path");
 
 	if (!call->value && tool->kind == TOOL_SHELL)
 		call->tool = NULL;
@@ -54,6 +60,10 @@ int hook_call_parse(const struct agent *agent, const char *text, size_t len, str
 	const char *event = NULL;
 	const char *tool = NULL;
 	int r = take_text(call->event, "hook_event_name", true, &event, err);
+	if (event && (str_equal(event, EVENT_START) || str_equal(event, EVENT_END))) {
+		call->moment = str_equal(event, EVENT_START) ? MOMENT_START : MOMENT_END;
+		return take_place(call, err);
+	}
 	if (r == 0 && event && !str_equal(event, agent->event))
 		r = error_set(err, -EINVAL, "the hook for %s serves the event %s, not %.100s",
 			      agent->title, agent->event, event);
@@ -172,12 +182,20 @@ void hook_call_with_paths(const struct hook_call *call, const struct strv *paths
 	buf_add_str(value, rest);
 }
 
+void hook_call_tell(const char *text, struct buf *out)
+{
+	auto_json json_t *reply = json_pack("{s:{s:s, s:o}}", "hookSpecificOutput", "hookEventName",
+					    EVENT_START, "additionalContext", json_text(text));
+	json_add_line(out, reply, JSON_COMPACT);
+}
+
 int hook_call_reply(const struct hook_call *call, const char *value, enum permission permission,
 		    struct buf *out, struct error *err)
 {
 	const struct agent *agent = call->agent;
-	auto_json json_t *input = json_copy(json_object_get(call->event, "tool_input"));
-	if (json_object_set_new(input, call->tool->field, json_string(value)) < 0)
+	auto_json json_t *input =
+		value ? json_copy(json_object_get(call->event, "tool_input")) : NULL;
+	if (value && json_object_set_new(input, call->tool->field, json_string(value)) < 0)
 		return error_set(err, -EILSEQ, "%s cannot be given a path that is not UTF-8: %s",
 				 agent->title, value);
 
@@ -187,7 +205,7 @@ int hook_call_reply(const struct hook_call *call, const char *value, enum permis
 	else if (agent->needs_allow || (permission == PERMISSION_ALLOW && agent->can_approve))
 		decision = "allow";
 	auto_json json_t *reply =
-		json_pack("{s:{s:s, s:s*, s:O}}", "hookSpecificOutput", "hookEventName",
+		json_pack("{s:{s:s, s:s*, s:O*}}", "hookSpecificOutput", "hookEventName",
 			  agent->event, "permissionDecision", decision, agent->input_key, input);
 	if (!reply)
 		return error_errno(err, -ENOMEM, "cannot make the hook's reply");

@@ -10,11 +10,21 @@ enum {
 	CALL_MAX_LEN = 64 << 20
 };
 
+#define EVENT_START "SessionStart"
+#define EVENT_END "SessionEnd"
+
+enum hook_moment {
+	MOMENT_TOOL,
+	MOMENT_START, /* of a conversation */
+	MOMENT_END,
+};
+
 /* The strings point into the event. */
 struct hook_call {
 	const struct agent *agent;
 	json_t *event;
-	const struct agent_tool *tool; /* NULL: nothing for the hook to do */
+	enum hook_moment moment;
+	const struct agent_tool *tool; /* NULL unless it is the call of a tool that cordon knows */
 	const char *session;
 	const char *cwd;   /* or NULL */
 	const char *value; /* of the tool's field; "." for a path that was left out */
@@ -45,6 +55,8 @@ void hook_call_readings(const struct hook_call *call, const char *path, struct s
 void hook_call_with_paths(const struct hook_call *call, const struct strv *paths,
 			  struct buf *value);
 
-/* Appends the reply that gives the tool another value and keeps the rest of its input. */
+/* Appends the reply that tells the model this text. */
+void hook_call_tell(const char *text, struct buf *out);
+/* Appends the reply that gives the tool another value, unless that is NULL, and keeps the rest. */
 int hook_call_reply(const struct hook_call *call, const char *value, enum permission permission,
 		    struct buf *out, struct error *err);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launcher/log/shell_words.h"
 #include "launcher/util/hash.h"
 #include "launcher/util/resolve.h"
 #include "launcher/util/shell_quote.h"
@@ -55,7 +56,17 @@ void rewrite_command(const struct agent_launch *launch, const char *command, con
 	buf_format(out, " %s)\"; (builtin exit $cordon_status)", cwd_id);
 }
 
-static char *cwd_file(const char *dir, const char *cwd_id)
+bool rewrite_is_done(const struct agent_launch *launch, const char *command)
+{
+	auto_strv struct strv words = { 0 };
+	auto_buf struct buf again = { 0 };
+	shell_words_split(command, &words);
+	if (words.len)
+		rewrite_command(launch, words.items[words.len - 1], NULL, &again);
+	return words.len && str_equal(buf_str(&again), command);
+}
+
+char *rewrite_folder_file(const char *dir, const char *cwd_id)
 {
 	return str_format("%s/.cordon-folder-%s", dir, hash_name(cwd_id).hex);
 }
@@ -63,7 +74,7 @@ static char *cwd_file(const char *dir, const char *cwd_id)
 /* eval keeps an open quote or here-document from swallowing what follows. */
 char *rewrite_script(const char *command, const char *cwd_id)
 {
-	auto_free char *file = cwd_file("/tmp", cwd_id);
+	auto_free char *file = rewrite_folder_file("/tmp", cwd_id);
 	struct buf script = { 0 };
 	buf_add_str(&script, "eval -- ");
 	text_shell_quote(&script, command);
@@ -79,7 +90,7 @@ char *rewrite_script(const char *command, const char *cwd_id)
  */
 char *rewrite_take_folder(const char *state_dir, const char *tmp_dir, const char *cwd_id)
 {
-	auto_free char *file = cwd_file(tmp_dir, cwd_id);
+	auto_free char *file = rewrite_folder_file(tmp_dir, cwd_id);
 	auto_close int fd = file_open(AT_FDCWD, file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0, 0);
 	auto_buf struct buf text = { 0 };
 	(void)unlink(file);

@@ -17,6 +17,10 @@ bool rewrite_may_change_dir(const char *command);
  */
 void rewrite_command(const struct agent_launch *launch, const char *command, const char *cwd_id,
 		     struct buf *out);
+/* Whether the command is such a rewrite already, as another install may have left it. */
+bool rewrite_is_done(const struct agent_launch *launch, const char *command);
+/* That file, in the session's /tmp as "dir" names it. To free. */
+char *rewrite_folder_file(const char *dir, const char *cwd_id);
 /* The script that runs the command and then writes its working directory to that file. To free. */
 char *rewrite_script(const char *command, const char *cwd_id);
 /* Reads and removes that file. To free; NULL unless it names a folder that is safe to enter. */

@@ -1,13 +1,10 @@
 #include "tools/hook/rules.h"
 
 #include <fnmatch.h>
-#include <glob.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
-#include "base/path.h"
 #include "base/text.h"
-#include "tools/agent/document.h"
+#include "tools/hook/installs.h"
 
 /* Skips assignments, shell keywords and wrappers such as env, up to the program's name. */
 static const char *skip_preamble(const char *part)
@@ -114,11 +111,8 @@ static const char *find_rule(const json_t *settings, const char *list, const cha
 /* An unreadable file has no rules, as for the agent itself. */
 static enum permission check_file(const char *path, const char *command, struct error *err)
 {
-	auto_buf struct buf text = { 0 };
-	auto_document struct document document = { .comments = true };
-	struct error ignored;
-	if (file_read(AT_FDCWD, path, DOCUMENT_MAX_LEN, &text) < 0 ||
-	    document_parse(&document, buf_str(&text), text.len, &ignored) < 0)
+	auto_document struct document document = { 0 };
+	if (!settings_read(path, &document))
 		return PERMISSION_DEFAULT;
 	const char *rule = find_rule(document.value, "deny", command);
 	if (!rule)
@@ -128,20 +122,12 @@ static enum permission check_file(const char *path, const char *command, struct 
 	return PERMISSION_DENY;
 }
 
-enum permission rules_check(const char *agent_home, const char *project, const char *command,
+enum permission rules_check(const struct agent *agent, const char *project, const char *command,
 			    struct error *err)
 {
 	auto_strv struct strv files = { 0 };
-	strv_take(&files, path_join(agent_home, "settings.json"));
-	strv_take(&files, path_join(project, ".claude/settings.json"));
-	strv_take(&files, path_join(project, ".claude/settings.local.json"));
-	strv_add(&files, "/etc/claude-code/managed-settings.json");
-	glob_t found = { 0 };
-	if (glob("/etc/claude-code/managed-settings.d/*.json", 0, NULL, &found) == 0)
-		for (size_t i = 0; i < found.gl_pathc; i++)
-			strv_add(&files, found.gl_pathv[i]);
-	globfree(&found);
-
+	for (enum install_level level = 0; level < LEVEL_COUNT; level++)
+		settings_paths(agent, level, project, &files);
 	enum permission strictest = PERMISSION_DEFAULT;
 	vec_foreach(file, &files) {
 		const enum permission permission = check_file(*file, command, err);

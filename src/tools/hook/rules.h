@@ -11,5 +11,5 @@
 bool rule_names_command(const char *rule, const char *command);
 
 /* Reads the agent's settings files. For PERMISSION_DENY, err names the rule. */
-enum permission rules_check(const char *agent_home, const char *project, const char *command,
+enum permission rules_check(const struct agent *agent, const char *project, const char *command,
 			    struct error *err);

@@ -9,15 +9,12 @@ int hook_shell(const struct hook *hook, struct buf *reply, struct error *err)
 {
 	const struct hook_call *call = hook->call;
 	const struct agent *agent = call->agent;
-	if (call->tool->kind == TOOL_FOREIGN_SHELL)
-		return error_set(err, -ENOTSUP,
-				 "the %s tool would run outside the sandbox; use the Bash tool",
-				 call->tool->name);
+	if (rewrite_is_done(&hook->launch, call->value))
+		return 0;
 
-	auto_free char *home = agent_home(agent, hook->policy->places.home);
 	enum permission permission = PERMISSION_DEFAULT;
 	if (agent->has_rules)
-		permission = rules_check(home, hook->project, call->value, err);
+		permission = rules_check(agent, hook->project, call->value, err);
 	if (permission == PERMISSION_DENY)
 		return -EACCES;
 	if (permission == PERMISSION_DEFAULT && hook->auto_approve)

@@ -1,0 +1,114 @@
+#include "tools/hook/status.h"
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "launcher/cli/load.h"
+#include "launcher/util/invocation.h"
+#include "tools/hook/install.h"
+#include "tools/hook/installs.h"
+
+static bool can_run(const char *program)
+{
+	const char *search_path = getenv("PATH");
+	auto_free char *found = process_find(program, search_path ? search_path : "/usr/bin");
+	return found;
+}
+
+static void check_line(const struct install *install, struct agent_coverage *coverage)
+{
+	struct options options;
+	auto_loaded struct loaded loaded = { 0 };
+	struct error err;
+	int r = hook_options_parse(&install->words, &options, &err);
+	if (r == 0 && !can_run(install->words.items[0]))
+		r = error_set(&err, -ENOENT, "%s is gone, so every tool is blocked; install again",
+			      install->words.items[0]);
+	options.session = NULL;
+	if (r == 0)
+		r = cli_load_policy(&options, &loaded, &err);
+	if (r < 0)
+		strv_take(&coverage->problems, str_format("%s: %s", install->file, err.text));
+	options_free(&options);
+}
+
+/* Returns the prefix that the file sets, to free; or NULL. */
+static char *check_file(const struct agent *agent, const char *path,
+			struct agent_coverage *coverage)
+{
+	auto_document struct document settings = { 0 };
+	auto_strv struct strv conflicts = { 0 };
+	if (!settings_read(path, &settings))
+		return NULL;
+	install_find_conflicts(settings.value, &conflicts);
+	vec_foreach(conflict, &conflicts)
+		strv_take(&coverage->problems, str_format("%s: %s", path, *conflict));
+	const char *prefix = install_find_prefix(agent, settings.value);
+	return prefix ? str_copy(prefix) : NULL;
+}
+
+static void check_twin(const struct agent *agent, const char *dir, struct agent_coverage *coverage)
+{
+	auto_free char *twin = install_twin_path(agent, dir);
+	auto_document struct document settings = { 0 };
+	auto_strv struct strv lines = { 0 };
+	if (twin && settings_read(twin, &settings))
+		install_find_lines(agent, settings.value, &lines);
+	if (twin && !lines.len)
+		strv_take(
+			&coverage->problems,
+			str_format(
+				"%s lacks the hook, which a linked work tree needs; install again",
+				twin));
+}
+
+struct agent_coverage coverage_of(const struct agent *agent, const char *dir)
+{
+	struct agent_coverage coverage = { 0 };
+	auto_installs struct installs installs = { 0 };
+	auto_strv struct strv paths = { 0 };
+	for (enum install_level level = 0; level < LEVEL_COUNT; level++) {
+		installs_find(agent, level, dir, &installs);
+		settings_paths(agent, level, dir, &paths);
+	}
+	vec_foreach(install, &installs)
+		if (strv_add_unique(&coverage.files, install->file))
+			check_line(install, &coverage);
+	if (installs.len == 1 && installs.items->level == LEVEL_PROJECT)
+		check_twin(agent, dir, &coverage);
+
+	/* The paths are in the agent's order of precedence, so the last prefix counts. */
+	auto_free char *prefix = NULL;
+	for (size_t i = 0; installs.len && i < paths.len; i++) {
+		char *set = check_file(agent, paths.items[i], &coverage);
+		if (set) {
+			free(prefix);
+			prefix = set;
+		}
+	}
+	coverage.is_outdated =
+		installs.len && agent->prefix_variable && !(prefix && install_names_cordon(prefix));
+	if (prefix && !coverage.is_outdated && !can_run(prefix) && !coverage.problems.len)
+		strv_take(&coverage.problems,
+			  str_format("its shell prefix %s is gone; install again", prefix));
+	return coverage;
+}
+
+char *coverage_describe(const struct agent *agent, const struct agent_coverage *coverage)
+{
+	if (!coverage->files.len)
+		return str_format("not covered; to cover it: cordon hook %s --install --user",
+				  agent->name);
+	struct buf line = { 0 };
+	buf_add_str(&line, coverage->problems.len ? "broken: " : "covered by ");
+	vec_foreach(file, &coverage->files)
+		buf_format(&line, "%s%s", file == coverage->files.items ? "" : " and ", *file);
+	if (coverage->is_outdated && !coverage->problems.len)
+		buf_add_str(&line, "; its allow rules match only after --install is run again");
+	return buf_take(&line);
+}
+
+void coverage_free(struct agent_coverage *coverage)
+{
+	strv_free(&coverage->files);
+	strv_free(&coverage->problems);
+}
