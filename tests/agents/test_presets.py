@@ -1,8 +1,12 @@
 """The makers' own programs, wholly inside their presets."""
 
+import json
+
 import pytest
 
+from internet import Internet
 from more_programs import Copilot, OpenCode, Pi, Qwen
+from programs import Claude, Codex, Gemini
 
 PROGRAMS = [OpenCode, Copilot, Pi, Qwen]
 
@@ -65,3 +69,45 @@ def test_a_conversation_goes_on_in_the_next_run(user_box, program):
     agent.play(agent.shell("touch again"), agent.shell("touch made"), inside=True)
     made = [(user_box.project / name).exists() for name in ("first", "again", "made")]
     assert made == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    "first, variable, below",
+    [
+        (Claude, "CLAUDE_CONFIG_DIR", ""),
+        (Codex, "CODEX_HOME", ""),
+        (Gemini, "GEMINI_CLI_HOME", ".gemini"),
+    ],
+    ids=["claude", "codex", "gemini"],
+)
+def test_an_agent_runs_from_the_folder_that_its_variable_names(user_box, first, variable, below):
+    box = user_box
+    agent = first(box)
+    folder = box.home / "work" / below
+    folder.parent.mkdir(exist_ok=True)
+    box.path(agent.settings).parent.rename(folder)
+    if first is Claude:
+        box.path("~/.claude.json").rename(folder / ".claude.json")
+    box.env[variable] = str(box.home / "work")
+    agent.play(agent.shell(f"touch made-inside {folder}/new.sh"), inside=True)
+    assert (box.project / "made-inside").exists() and not (folder / "new.sh").exists()
+    assert "dummy-login" in str(agent.model.headers)
+    assert any("made-inside" in path.read_text() for path in folder.rglob("*.jsonl"))
+
+
+@pytest.mark.xfail(
+    strict=True, reason="Gemini CLI refuses 198.18.0.0/15, where allowed hosts have their addresses"
+)
+def test_gemini_fetches_from_an_allowed_host(user_box):
+    gemini = Gemini(user_box)
+    web = Internet(user_box)
+    web.nginx()
+    settings = json.loads(user_box.path(gemini.settings).read_text())
+    user_box.write(
+        gemini.settings, json.dumps(settings | {"experimental": {"directWebFetch": True}})
+    )
+    user_box.write("~/.config/cordon/config.ini", "[network]\nallow = site.test\n")
+    calls = [("web_fetch", {"url": f"https://{host}/"}) for host in ("site.test", "other.test")]
+    allowed, _ = gemini.play(*calls, inside=True)
+    assert "hello site.test" in allowed
+    assert {line.split()[0] for line in web.requests()} == {"site.test"}

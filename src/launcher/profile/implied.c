@@ -3,8 +3,10 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "launcher/profile/expand.h"
+#include "launcher/profile/key_table.h"
 #include "launcher/profile/load.h"
 #include "launcher/profile/source.h"
+#include "spec/arena.h"
 #include "spec/index.h"
 
 static void add_copy(struct profile_source *source, const struct rule *rule, const char *base)
@@ -12,20 +14,74 @@ static void add_copy(struct profile_source *source, const struct rule *rule, con
 	rules_add(&source->rules, policy_derive_rule(source->policy, rule, base));
 }
 
-/* Some tools obey XDG's variables and some do not, so both places are covered. */
-static void copy_to_xdg_dir(struct profile_source *source, const struct rule *rule)
+/* A variable that moves a path of the home folder, to "below" in the folder that it names. */
+struct moving_variable {
+	const char *name;
+	const char *in_home;
+	const char *below;
+};
+
+static const struct moving_variable agent_variables[] = {
+	{ "CLAUDE_CONFIG_DIR", ".claude", "" },
+	{ "CLAUDE_CONFIG_DIR", ".claude.json", "/.claude.json" },
+	{ "CLAUDE_CONFIG_DIR", ".claude.json.backup", "/.claude.json.backup" },
+	{ "CODEX_HOME", ".codex", "" },
+	{ "GEMINI_CLI_HOME", ".gemini", "/.gemini" },
+	{ "COPILOT_HOME", ".copilot", "" },
+	{ "PI_CODING_AGENT_DIR", ".pi/agent", "" },
+	{ "QWEN_HOME", ".qwen", "" },
+};
+
+/* Finds the variable that could move a path, which is relative to the home folder. */
+static bool find_moving_variable(const char *path, struct moving_variable *found)
+{
+	for (const struct xdg_dir *dir = xdg_dirs; dir->variable; dir++) {
+		*found = (struct moving_variable){ dir->variable, dir->in_home, "" };
+		if (path_relative(path, found->in_home))
+			return true;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(agent_variables); i++) {
+		*found = agent_variables[i];
+		if (path_relative(path, found->in_home))
+			return true;
+	}
+	return false;
+}
+
+/* Where a variable has moved the rule's base, to free. NULL if none has. */
+static char *moved_base(const struct profile_source *source, const struct rule *rule,
+			struct moving_variable *by)
 {
 	const char *in_home = path_relative(rule->pattern.base, source->policy->places.home);
-	for (const struct xdg_dir *dir = xdg_dirs; in_home && dir->variable; dir++) {
-		const char *rest = path_relative(in_home, dir->in_home);
-		const char *moved =
-			rest ? environment_get(source->environment, dir->variable) : NULL;
-		if (!moved || *moved != '/')
-			continue;
-		auto_free char *base = path_absolute(moved, rest);
-		if (!str_equal(base, rule->pattern.base))
-			add_copy(source, rule, base);
-	}
+	if (!in_home || !find_moving_variable(in_home, by))
+		return NULL;
+	const char *folder = environment_get(source->environment, by->name);
+	if (!folder || *folder != '/')
+		return NULL;
+	auto_free char *top = str_format("%s%s", folder, by->below);
+	return path_absolute(top, path_relative(in_home, by->in_home));
+}
+
+/* Not every program obeys such a variable, and not every run has it, so both places are covered. */
+static void copy_to_moved_folder(struct profile_source *source, const struct rule *rule)
+{
+	struct moving_variable by;
+	auto_free char *base = moved_base(source, rule, &by);
+	if (base && !str_equal(base, rule->pattern.base))
+		add_copy(source, rule, base);
+}
+
+/* A preset leaves the usual place closed, as that may hold the login of another account. */
+static void follow_moved_folder(struct profile_source *source, struct rule *rule)
+{
+	struct moving_variable by;
+	auto_free char *base = moved_base(source, rule, &by);
+	const char *rest = base ? str_after(rule->value + strlen("~/"), by.in_home) : NULL;
+	if (!rest)
+		return;
+	auto_free char *value = str_format("$%s%s%s", by.name, by.below, rest);
+	rule->value = arena_copy(&source->policy->arena, value);
+	rule->pattern.base = arena_copy(&source->policy->arena, base);
 }
 
 /* KUBECONFIG may list several files. The rule keeps the first. */
@@ -86,7 +142,10 @@ void source_add_implied(struct profile_source *source, struct rule *rule)
 	if ((key == KEY_MASK || key == KEY_MIXED) && str_equal(rule->value, "$KUBECONFIG"))
 		copy_to_listed_files(source, rule);
 	if (key == KEY_MASK || key == KEY_TOOL_STATE || key_serves_copy(key))
-		copy_to_xdg_dir(source, rule);
+		copy_to_moved_folder(source, rule);
+	if (rule->preset && !key_is_builtin(key) && rule->pattern.base &&
+	    str_after(rule->value, "~/"))
+		follow_moved_folder(source, rule);
 	if ((key == KEY_DENY_READ || key == KEY_DENY_WRITE) && source->layer == LAYER_OPTION)
 		copy_to_root(source, rule);
 	if (key == KEY_UPSTREAM && strchr(rule->value, '@') &&
