@@ -184,3 +184,12 @@ def test_two_installs_wrap_a_command_once_under_both(agent):
     assert box.cordon("log", "--commands").stdout.count("touch") == 1
     assert agent.model.prompt.count("Your shell commands run in cordon") == 1
     assert not processes.alive(name)
+
+
+def test_codex_finds_apply_patch_in_a_command(user_box):
+    agent = Codex(user_box)
+    agent.install()
+    patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: {}\n+x\n*** End Patch\nEND\n"
+    _, forbidden = agent.play(*(agent.shell(patch.format(name)) for name in ("made", ".mcp.json")))
+    assert (user_box.project / "made").read_text() == "x\n"
+    assert NOTE in forbidden and not (user_box.project / ".mcp.json").exists()

@@ -79,6 +79,7 @@ const struct agent agents[] = {
 			"  1. Start codex, trust this project, and trust the hook in /hooks. Until then Codex skips it.\n"
 			"  2. Then use `codex --sandbox danger-full-access`: cordon cannot start in Codex's own sandbox.\n",
 		.tools = codex_tools,
+		.own_command = "apply_patch",
 		.home = ".codex",
 		.home_variable = "CODEX_HOME",
 		.notes = "",

@@ -44,6 +44,8 @@ struct agent {
 	 */
 	const char *prefix_variable;
 	const char *session_variable; /* holds the conversation's id for that program */
+	/* A command that the agent carries out itself, unless the text was rewritten; or NULL. */
+	const char *own_command;
 	/* These two are protected under this agent alone, since other work often needs them: */
 	const char *start_up_file;   /* a name at the project's top that it obeys, or NULL */
 	const char *nested_settings; /* a folder whose hooks it runs from any depth, or NULL */

@@ -44,8 +44,11 @@ static void describe(const struct policy *policy, const char *verb, const struct
 	if (decision->rule) {
 		buf_add_str(out, "  rule: ");
 		rule_describe(policy, decision->rule, out);
-		add_line(out, decision->rule->purpose ? "; " : "",
-			 decision->rule->purpose ? decision->rule->purpose : "");
+		if (decision->rule->purpose) {
+			buf_add_str(out, "; ");
+			text_escape(out, decision->rule->purpose, strlen(decision->rule->purpose));
+		}
+		buf_add_char(out, '\n');
 	}
 	if (answer->remark)
 		add_line(out, "", answer->remark);

@@ -1,9 +1,34 @@
 /* The hook's reply to a shell tool: the same command, wrapped so that it runs under cordon. */
 #include "tools/hook/hook.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "base/cleanup.h"
+#include "base/path.h"
+#include "launcher/util/invocation.h"
+#include "launcher/util/shell_quote.h"
 #include "tools/agent/unique_name.h"
 #include "tools/hook/rules.h"
+
+/*
+ * The agent also offers its own command as a program on the hook's PATH. Commands may lack that
+ * folder, since they start in a login shell, whose profile can replace PATH.
+ */
+static void add_path_of_own_command(const struct hook_call *call, struct buf *script)
+{
+	const char *name = call->agent->own_command;
+	const char *search_path = getenv("PATH");
+	if (!name || !search_path || !strstr(call->value, name))
+		return;
+	auto_free char *program = process_find(name, search_path);
+	if (!program)
+		return;
+	auto_free char *dir = path_parent(program);
+	buf_add_str(script, "PATH=$PATH:");
+	text_shell_quote(script, dir);
+	buf_add_str(script, "; ");
+}
 
 int hook_shell(const struct hook *hook, struct buf *reply, struct error *err)
 {
@@ -22,7 +47,10 @@ int hook_shell(const struct hook *hook, struct buf *reply, struct error *err)
 
 	const bool follow = agent->keeps_folder && rewrite_may_change_dir(call->value);
 	const struct unique_name cwd_id = unique_name_new();
+	auto_buf struct buf script = { 0 };
 	auto_buf struct buf command = { 0 };
-	rewrite_command(&hook->launch, call->value, follow ? cwd_id.text : NULL, &command);
+	add_path_of_own_command(call, &script);
+	buf_add_str(&script, call->value);
+	rewrite_command(&hook->launch, buf_str(&script), follow ? cwd_id.text : NULL, &command);
 	return hook_call_reply(call, command.data, permission, reply, err);
 }
