@@ -137,6 +137,8 @@ class Qwen(Program):
         return ["qwen", *(["--yolo"] if unattended else []), *self.options, "-p", "go"], env
 
     def shell(self, command):
+        # On a busy machine it can lose the output of a command that ends at once, even outside.
+        command += "; sleep 0.3"
         return "run_shell_command", {"command": command, "description": "A step"}
 
     def write(self, path, text):
