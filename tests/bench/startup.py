@@ -113,15 +113,18 @@ def measure_notes(bench: Bench) -> None:
     box = bench.box
     port = listeners.listen(box, socket.AF_INET, ("127.0.0.1", 0)).getsockname()[1]
     box.write("plain", "# settings\n")
-    denied = f"read <.env; : $API_TOKEN; : 2>&- </dev/tcp/127.0.0.1/{port}"
-    allowed = "read <plain; : $LANG; : 2>&- </dev/tcp/127.0.0.1/9"
+    denied = f"read <.env; : $API_TOKEN; : 2>/dev/null </dev/tcp/127.0.0.1/{port}"
+    allowed = "read <plain; : $LANG; : 2>/dev/null </dev/tcp/127.0.0.1/9"
     scripts = {
         "allowed": f"{allowed}; exit 0",
         "succeeds": f"{denied}; exit 0",
         "fails": f"{denied}; exit 1",
     }
-    caller = ["env", "API_TOKEN=dummy", "sh", "-c", '"$@" || true', "sh"]
-    commands: dict[str, Argv] = {k: [*caller, *bench.cordon("-c", v)] for k, v in scripts.items()}
+    caller = ["env", "API_TOKEN=dummy", "sh", "-c", '"$@"; [ $? = "$0" ]']
+    commands: dict[str, Argv] = {
+        name: [*caller, script.split()[-1], *bench.cordon("-c", script)]
+        for name, script in scripts.items()
+    }
     assert len(harness.noted_denials(box.execute(*commands["fails"]).stderr)) == 2
     times = bench.time(commands, rounds=20, runs=20)
     work = "A command that succeeds despite silent denials"
