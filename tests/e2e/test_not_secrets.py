@@ -225,7 +225,8 @@ EDITS = {
     "write": ("claude", "Write", {"file_path": ".env", "content": NEW}),
     "edit": ("claude", "Edit", REPLACE),
     "edits": ("claude", "MultiEdit", {"file_path": ".env", "edits": STEPS}),
-    "replace": ("gemini", "replace", REPLACE),
+    # Under Gemini CLI, .env itself is protected.
+    "replace": ("gemini", "replace", REPLACE | {"file_path": ".env.local"}),
     "patch": (
         "codex",
         "apply_patch",
@@ -238,15 +239,16 @@ EDITS = {
 def test_the_agents_edit_of_a_tracked_file_can_be_committed(user_box, edit):
     box = user_box
     name, tool, given = EDITS[edit]
+    file = given.get("file_path", ".env")
     box.repo()
-    box.write(".env", OLD)
+    box.write(file, OLD)
     box.host("git add -A; git commit -qm env")
     succeeded(Agent(box, name).hook(tool, **given))
-    box.write(".env", NEW + SECRET)
-    assert shown(box, [".env"]) == []
-    box.write(".env", NEW)
+    box.write(file, NEW + SECRET)
+    assert shown(box, [file]) == []
+    box.write(file, NEW)
     box.ok("git commit -qam edit")
-    assert box.host("git show HEAD:.env").split() == NEW.split()
+    assert box.host(f"git show HEAD:{file}").split() == NEW.split()
 
 
 def test_the_agents_new_file_is_its_own_even_if_an_edit_is_declined(box):
