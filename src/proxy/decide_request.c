@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "proxy/decide_host.h"
 #include "proxy/request_path.h"
+#include "spec/credential.h"
 #include "spec/quote.h"
 
 #define RECEIVE_PACK "git-receive-pack"
@@ -52,8 +53,8 @@ const struct rule *host_opening_rule(const struct policy *policy, const struct h
 
 bool credential_is_for(const struct policy *policy, const char *name, const struct host *host)
 {
-	policy_foreach(rule, policy, KEY_CREDENTIAL_HOSTS)
-		if (str_equal(rule->name, name) && host_rule_matches(rule, host))
+	credential_foreach(rule, policy, KEY_CREDENTIAL_HOSTS, name)
+		if (host_rule_matches(rule, host))
 			return true;
 	return false;
 }

@@ -85,8 +85,7 @@ static void add_java_store(struct orderer *orderer, const char *home, const char
 /* Those of the distribution, of JAVA_HOME and of the java on the PATH. */
 static void add_java_stores(struct orderer *orderer, char *const *environment)
 {
-	const char *search_path = environment_get(environment, "PATH");
-	auto_free char *program = search_path ? process_find("java", search_path) : NULL;
+	auto_free char *program = process_find("java", environment_get(environment, "PATH"));
 	auto_free char *real = program ? realpath(program, NULL) : NULL;
 	auto_free char *bin = real ? path_parent(real) : NULL;
 	add_java_store(orderer, "/etc", "ssl/certs/java/cacerts");

@@ -95,6 +95,14 @@ void notes_add(struct notes *notes, const struct event *event)
 	}
 }
 
+bool notes_have_remedy(const struct notes *notes, const char *remedy)
+{
+	vec_foreach(denial, &notes->denials)
+		if (str_equal(denial->remedy, remedy))
+			return true;
+	return false;
+}
+
 bool notes_have_target(const struct notes *notes, const char *target)
 {
 	return find(notes, "read", target) || find(notes, "write", target);

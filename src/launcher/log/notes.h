@@ -38,6 +38,7 @@ struct notes_context {
 /* Keeps an EVENT_DENY, an EVENT_NOTE, or the EVENT_APPROVAL of a grant that applies later. */
 void notes_add(struct notes *notes, const struct event *event);
 bool notes_have_target(const struct notes *notes, const char *target);
+bool notes_have_remedy(const struct notes *notes, const char *remedy);
 /* Appends at most NOTES_MAX_LINES lines, most useful first, without the "cordon: " prefix. */
 void notes_compose(const struct notes *notes, const struct notes_context *context,
 		   struct strv *lines);

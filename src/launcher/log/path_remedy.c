@@ -120,14 +120,6 @@ static void list_closed_files(const struct policy *policy, const char *folder, s
 			strv_take(files, path_join(folder, dir.name));
 }
 
-static bool is_offered(const struct notes *notes, const char *rule)
-{
-	vec_foreach(denial, &notes->denials)
-		if (rule && str_equal(denial->remedy, rule))
-			return true;
-	return false;
-}
-
 /* sed makes one temporary file for each operand, so each denial takes the next of them. */
 static const char *named_by_command(const struct policy *policy, const char *command,
 				    const struct notes *notes, const struct strv *files)
@@ -142,7 +134,7 @@ static const char *named_by_command(const struct policy *policy, const char *com
 				continue;
 			auto_free char *rule = rule_for(policy, *file, false);
 			found = *file;
-			if (!is_offered(notes, rule))
+			if (!rule || !notes_have_remedy(notes, rule))
 				return found;
 		}
 	return found;

@@ -303,10 +303,7 @@ void recorder_infer(struct recorder *recorder, const struct event *denial)
 
 bool recorder_has_remedy(const struct recorder *recorder, const char *remedy)
 {
-	vec_foreach(denial, &recorder->notes.denials)
-		if (str_equal(denial->remedy, remedy))
-			return true;
-	return false;
+	return notes_have_remedy(&recorder->notes, remedy);
 }
 
 static void write_report(struct recorder *recorder, const struct outcome *outcome)

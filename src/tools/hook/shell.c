@@ -18,10 +18,9 @@
 static void add_path_of_own_command(const struct hook_call *call, struct buf *script)
 {
 	const char *name = call->agent->own_command;
-	const char *search_path = getenv("PATH");
-	if (!name || !search_path || !strstr(call->value, name))
+	if (!name || !strstr(call->value, name))
 		return;
-	auto_free char *program = process_find(name, search_path);
+	auto_free char *program = process_find(name, getenv("PATH"));
 	if (!program)
 		return;
 	auto_free char *dir = path_parent(program);
