@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "launcher/git/recorded_targets.h"
 #include "launcher/git/records_file.h"
 #include "spec/git/layout.h"
 #include "spec/git/safety.h"
@@ -183,16 +184,6 @@ static void find_due(int fd, const struct git_records *all, struct git_records *
 	}
 }
 
-/* Copies the records of targets: all of them, or only those that are to be checked again. */
-static struct git_records targets_of(const struct git_records *records, bool only_owned)
-{
-	struct git_records targets = { 0 };
-	vec_foreach(record, &records->list)
-		if (record->kind == GIT_RECORD_TARGET && (record->owner || !only_owned))
-			git_records_add(&targets, record);
-	return targets;
-}
-
 /* Symlinks go first, so that a pointer is not set aside for the fault of a symlink on its route. */
 static void check_due(const struct spec *spec, const struct git_records *due, struct strv *warnings)
 {
@@ -204,11 +195,11 @@ static void check_due(const struct spec *spec, const struct git_records *due, st
 			if (record->owner && record->kind == order[i])
 				check_record(&recheck, record, NULL);
 
-	auto_git_records struct git_records owned = targets_of(due, true);
-	auto_strv struct strv targets = { 0 };
-	struct git_record pointer = { .kind = GIT_RECORD_TARGET };
-	for (size_t at = 0; (pointer.path = (char *)records_next_pointer(&owned, &at, &targets));)
-		check_record(&recheck, &pointer, &targets);
+	auto_recorded_pointers struct recorded_pointers pointers = recorded_pointers_of(due, true);
+	vec_foreach(pointer, &pointers)
+		check_record(&recheck,
+			     &(struct git_record){ GIT_RECORD_TARGET, .path = pointer->path },
+			     &pointer->targets);
 	git_records_free(&recheck.targets);
 }
 
@@ -245,7 +236,6 @@ void git_recheck(const struct spec *spec, struct strv *warnings)
 	check_due(spec, &due, warnings);
 	if (!may_prune)
 		return;
-	auto_git_records struct git_records targets = targets_of(&due, false);
-	records_keep_live(spec, &targets, &kept);
+	recorded_targets_keep_live(spec, &due, &kept);
 	prune(fd, &all, &kept);
 }

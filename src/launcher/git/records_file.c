@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/reader.h"
 #include "base/text.h"
+#include "launcher/git/recorded_targets.h"
 #include "launcher/util/hash.h"
 #include "spec/git/pointers.h"
 
@@ -49,47 +50,6 @@ static int read_old_file(const struct spec *spec, struct git_records *records)
 	return 0;
 }
 
-static int compare_targets(const void *a, const void *b)
-{
-	const struct git_record *first = a;
-	const struct git_record *second = b;
-	const int order = strcmp(first->path, second->path);
-	return order ? order : strcmp(first->other, second->other);
-}
-
-const char *records_next_pointer(struct git_records *records, size_t *at, struct strv *targets)
-{
-	const size_t len = records->list.len;
-	if (*at == 0 && len)
-		qsort(records->list.items, len, sizeof(*records->list.items), compare_targets);
-	strv_free(targets);
-	const char *path = *at < len ? records->list.items[*at].path : NULL;
-	for (; *at < len && str_equal(records->list.items[*at].path, path); ++*at) {
-		const char *target = records->list.items[*at].other;
-		if (!targets->len || !str_equal(targets->items[targets->len - 1], target))
-			strv_add(targets, target);
-	}
-	return path;
-}
-
-void records_keep_live(const struct spec *spec, struct git_records *targets,
-		       struct git_records *kept)
-{
-	auto_strv struct strv recorded = { 0 };
-	auto_strv struct strv live = { 0 };
-	size_t at = 0;
-	for (const char *path; (path = records_next_pointer(targets, &at, &recorded));) {
-		auto_git_records struct git_records now = { 0 };
-		const int r = git_list_targets(spec, &git_disk, path, &now);
-		(void)records_next_pointer(&now, &(size_t){ 0 }, &live);
-		vec_foreach(target, &recorded)
-			if ((r < 0 && r != -ENOENT) || strv_has_sorted(&live, *target))
-				git_records_add(kept, &(struct git_record){ GIT_RECORD_TARGET,
-									    .path = (char *)path,
-									    .other = *target });
-	}
-}
-
 static int unusable(struct error *err, int code, const char *path)
 {
 	if (code == -EPROTO)
@@ -128,7 +88,7 @@ static int create(const struct spec *spec, const char *path, int *fd, struct err
 	int r = read_old_file(spec, &old);
 	if (r < 0 && r != -ENOTDIR)
 		return unusable(err, r, old_path);
-	records_keep_live(spec, &old, &first);
+	recorded_targets_keep_live(spec, &old, &first);
 
 	auto_free char *dir = path_parent(path);
 	r = dir_make_all(AT_FDCWD, dir, 0700);

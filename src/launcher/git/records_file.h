@@ -18,12 +18,3 @@ void records_file_peek(const struct spec *spec, struct git_records *records);
 /* Adds the targets of every project of the user's. Appends a warning for each unreadable file. */
 void records_file_read_all(const struct spec *spec, struct git_records *records,
 			   struct strv *warnings);
-/*
- * Steps through records of targets, one pointer file at a time, so that a file with many targets is
- * read once. *at starts at 0, and the first step sorts the records. Returns the file's path, with
- * its sorted targets in "targets"; or NULL after the last.
- */
-const char *records_next_pointer(struct git_records *records, size_t *at, struct strv *targets);
-/* Adds each target to "kept" once, unless its pointer is gone or leads elsewhere by now. */
-void records_keep_live(const struct spec *spec, struct git_records *targets,
-		       struct git_records *kept);
