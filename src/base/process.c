@@ -95,12 +95,6 @@ uint64_t process_field(const struct buf *text, const char *field)
 	return line ? strtoull(line + strlen(field), NULL, 10) : 0;
 }
 
-long process_status_field(pid_t pid, const char *field)
-{
-	auto_buf struct buf status = { 0 };
-	return process_read(pid, "status", &status) < 0 ? -1 : (long)process_field(&status, field);
-}
-
 /* Every sandbox sets one of the two, even without namespaces, and no process can undo either. */
 bool process_is_more_confined(pid_t pid)
 {

@@ -27,7 +27,5 @@ int process_signal(int pid_fd, int signal_number);
 int process_read(pid_t pid, const char *name, struct buf *text);
 /* The number after a field such as "\nPPid:" in that text, or 0 if there is no such field. */
 uint64_t process_field(const struct buf *text, const char *field);
-/* Both in one, for /proc/PID/status. Returns -1 if that cannot be read. */
-long process_status_field(pid_t pid, const char *field);
 /* Whether it is gone, or has a seccomp filter or no_new_privs that this process has not. */
 bool process_is_more_confined(pid_t pid);

@@ -119,3 +119,5 @@ bool policy_in_project(const struct policy *policy, const char *path);
 
 /* The devices that every sandbox has. Ends with NULL. */
 extern const char *const plan_devices[];
+/* What a sandbox without mounts needs of the host's to open a terminal. Ends with NULL. */
+extern const char *const plan_host_terminals[];

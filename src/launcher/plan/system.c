@@ -14,6 +14,8 @@ const char *const plan_devices[] = {
 	"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", NULL,
 };
 
+const char *const plan_host_terminals[] = { "/dev/ptmx", "/dev/pts", NULL };
+
 static const char *const device_links[][2] = {
 	{ "/dev/fd", "/proc/self/fd" },	      { "/dev/stdin", "/proc/self/fd/0" },
 	{ "/dev/stdout", "/proc/self/fd/1" }, { "/dev/stderr", "/proc/self/fd/2" },
@@ -210,8 +212,8 @@ static void share_hosts_folders(struct plan *plan)
 			policy_add_fact(plan->policy, FACT_PRIVATE, *folder, NULL);
 	for (const char *const *device = plan_devices; *device; device++)
 		policy_add_fact(plan->policy, FACT_PRIVATE, *device, NULL);
-	policy_add_fact(plan->policy, FACT_PRIVATE, "/dev/ptmx", NULL);
-	policy_add_fact(plan->policy, FACT_PRIVATE, "/dev/pts", NULL);
+	for (const char *const *path = plan_host_terminals; *path; path++)
+		policy_add_fact(plan->policy, FACT_PRIVATE, *path, NULL);
 	auto_free char *own = plan->spec.session_dir ? host_tmp_of(plan->spec.session_dir) : NULL;
 	if (own)
 		policy_add_fact(plan->policy, FACT_PRIVATE, own, NULL);

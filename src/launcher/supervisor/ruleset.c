@@ -27,16 +27,20 @@ static int grant_stream(const struct ruleset *ruleset, int fd)
 	return r == -EBADFD ? 0 : r; /* a pipe or socket, which Landlock leaves alone */
 }
 
+static int grant_each(const struct ruleset *ruleset, const char *const *paths, uint64_t rights)
+{
+	int r = 0;
+	for (; *paths && r >= 0; paths++)
+		r = grant_if_there(ruleset, *paths, rights);
+	return r;
+}
+
 static int grant_without_mounts(const struct spec *spec, const struct ruleset *ruleset)
 {
-	static const char *const others[] = { "/dev/ptmx", "/dev/pts", "/proc" };
-	int r = 0;
-	for (const char *const *folder = host_tmp_folders; *folder && r >= 0; folder++)
-		r = grant_if_there(ruleset, *folder, FS_WRITE);
-	for (const char *const *device = plan_devices; *device && r >= 0; device++)
-		r = grant_if_there(ruleset, *device, FS_USE_FILE);
-	for (size_t i = 0; i < ARRAY_LEN(others) && r >= 0; i++)
-		r = grant_if_there(ruleset, others[i], FS_USE_FILE);
+	int r = grant_each(ruleset, host_tmp_folders, FS_WRITE);
+	r = r < 0 ? r : grant_each(ruleset, plan_devices, FS_USE_FILE);
+	r = r < 0 ? r : grant_each(ruleset, plan_host_terminals, FS_USE_FILE);
+	r = r < 0 ? r : grant_if_there(ruleset, "/proc", FS_USE_FILE);
 	vec_foreach(mount, &spec->mounts)
 		if (r >= 0 && mount->kind != MOUNT_COPY && mount->kind != MOUNT_TEXT)
 			r = grant_if_there(ruleset, mount->path, mount->rights);

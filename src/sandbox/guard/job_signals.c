@@ -33,7 +33,10 @@ static bool is_other_init(int session_fd, pid_t pid)
 static bool is_others_job(int session_fd, pid_t pid)
 {
 	for (int depth = 0; depth < MAX_DEPTH && pid > 1; depth++) {
-		pid = (pid_t)process_status_field(pid, "\nPPid:");
+		auto_buf struct buf status = { 0 };
+		if (process_read(pid, "status", &status) < 0)
+			return false;
+		pid = (pid_t)process_field(&status, "\nPPid:");
 		if (pid > 1 && is_other_init(session_fd, pid))
 			return true;
 	}
