@@ -24,6 +24,15 @@ static const struct policy *default_policy(void)
 	return policy;
 }
 
+/* The keys of a name-table are no secrets, so the token's key must stand in another section. */
+static bool mentions_name_table(const char *text)
+{
+	policy_foreach(rule, default_policy(), KEY_NAME_TABLE)
+		if (strcasestr(text, rule->value))
+			return true;
+	return false;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	auto_free char *start = str_copy_n((const char *)data, size);
@@ -31,11 +40,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		auto_buf struct buf alone = { 0 };
 		credentials_remove(default_policy(), format, start, &alone);
 
-		/* The key gets a section of its own, since a name-table keeps its keys. */
+		const char *token = format == FORMAT_XML ? "<a/><url>https://a:" CANARY "@b</url>"
+							 : "_authToken=" CANARY;
+		const bool needs_section = format != FORMAT_XML && mentions_name_table(start);
 		auto_free char *text =
-			str_format("%s\n%s\n", start,
-				   format == FORMAT_XML ? "\n<a/><url>https://a:" CANARY "@b</url>"
-							: "\n[a]\n_authToken=" CANARY);
+			str_format("%s\n\n%s%s\n", start, needs_section ? "[a]\n" : "", token);
 		auto_buf struct buf out = { 0 };
 		const bool found = credentials_remove(default_policy(), format, text, &out);
 		if (!strchr(start, CANARY[0]) && (!found || strstr(buf_str(&out), CANARY)))
