@@ -26,6 +26,8 @@ from pathlib import Path
 
 import pytest
 
+import processes
+
 TOP = Path(__file__).parents[2]
 BUILD = Path(os.environ.get("CORDON_BUILD", TOP / "build"))
 PRIVILEGED = os.geteuid() == 0
@@ -34,6 +36,8 @@ SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 PATIENCE = float(os.environ.get("CORDON_TEST_PATIENCE", "1"))
 CLONE_FS, CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWNET = 0x200, 0x20000, 0x10000000, 0x40000000
 REFUSED = 125
+# For the environment of a cordon that is traced: the check for leaks cannot run under ptrace.
+UNDER_PTRACE = {"ASAN_OPTIONS": "detect_leaks=0"}
 DENIAL_NOTE = re.compile(
     r"cordon: denied (read|write|connect) (.+?)(?: and \d+ more)?(?: \(.*|; to allow: .*)?$", re.M
 )
@@ -201,10 +205,13 @@ class Box:
         self.cleanup.callback(os.chdir, os.getcwd())
         self.cleanup.callback(lambda: checked(libc.setns(mounts, CLONE_NEWNS)))
         self.cleanup.callback(libc.unshare, CLONE_FS)  # setns() refuses while a thread shares it
-        self.cleanup.callback(become, 0, 0)
         checked(libc.unshare(CLONE_NEWNS))
         checked(libc.mount(None, b"/", None, 0x4000 | 0x40000, None))  # MS_REC | MS_PRIVATE
         new_network()
+        network = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
+        self.cleanup.callback(os.close, network)
+        self.cleanup.callback(processes.end_others_in, network)
+        self.cleanup.callback(become, 0, 0)
         if self.who == "user":
             user = pwd.getpwnam("daemon")
             self.uid, self.gid = user.pw_uid, user.pw_gid

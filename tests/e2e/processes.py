@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import uuid
 from pathlib import Path
 
@@ -61,3 +62,12 @@ def signal_all(pids, number):
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, number)
+
+
+def end_others_in(network):
+    """Kills what a test has left running in the network namespace that was made for it."""
+    own = os.fstat(network)
+    for pid in pids():
+        with contextlib.suppress(OSError):
+            if pid != os.getpid() and os.path.samestat(os.stat(f"/proc/{pid}/ns/net"), own):
+                signal_all(family(pid), signal.SIGKILL)

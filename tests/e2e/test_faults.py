@@ -7,6 +7,8 @@ import tempfile
 
 import pytest
 
+from harness import UNDER_PTRACE
+
 # Shell builtins only, to be quick. Prints a word for each thing that it must not be able to do.
 ATTEMPTS = """
 exec 2>/dev/null
@@ -101,7 +103,7 @@ def test_every_attempt_succeeds_without_cordon(user_box):
 
 
 def fail_in_turn(box, choose, *options):
-    box.env["ASAN_OPTIONS"] = "detect_leaks=0"  # which cannot run under ptrace
+    box.env |= UNDER_PTRACE
     hostile = Hostile(box)
     cordon = [box.cordon_path, "--fail-if-unavailable", *options]
     listing = box.dir / "calls"

@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness import need, wait_until
+from harness import Box, need, wait_until
+from processes import alive, marker
 from sessions import S, end
 
 BAD = "--no-such-option"
@@ -97,3 +98,13 @@ def test_a_session_that_cannot_be_stopped_fails_the_test(user_box):
     with pytest.raises(Failed, match="cannot lock the session"):
         user_box.stop_sessions()
     lock.chmod(0o600)
+
+
+def test_a_process_that_outlives_its_test_is_ended(root_box, scratch):
+    others, left = marker(), marker()
+    root_box.spawn("bash", "-c", f"exec -a {others} sleep 60")
+    with Box(scratch, "user") as box:
+        box.host(f"setsid -f bash -c 'exec -a {left} sleep 60' &>/dev/null")
+        wait_until(lambda: alive(left) and alive(others))
+    wait_until(lambda: not alive(left))
+    assert alive(others)

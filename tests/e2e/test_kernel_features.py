@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from forge import BEARER, LOGGED_IN, Forge
-from harness import need, succeeded
+from harness import UNDER_PTRACE, need, succeeded
 from listeners import listen, was_called
 from machine import landlock_abi, refusing
 from options import LENIENT
@@ -26,8 +26,8 @@ LACKS = {
 
 
 def lacking(*names):
-    no_leak_check = ["env", "ASAN_OPTIONS=detect_leaks=0"]  # which cannot run under ptrace
-    return [*no_leak_check, "probe-lack", *(LACKS[name] for name in names), "--"]
+    variables = map("=".join, UNDER_PTRACE.items())
+    return ["env", *variables, "probe-lack", *(LACKS[name] for name in names), "--"]
 
 
 def connect(address):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from harness import need, snapshot
+from harness import UNDER_PTRACE, need, snapshot
 from people import Watch
 from reviewing import ANYONE, LISTING, branches, pending, protected_files
 
@@ -228,7 +228,7 @@ def test_review_does_nothing_inside(box):
 def test_a_killed_review_can_be_run_again(user_box, call):
     need("strace")
     box = user_box
-    box.env["ASAN_OPTIONS"] = "detect_leaks=0"  # which cannot run under ptrace
+    box.env |= UNDER_PTRACE
     branches(box)
     box.host(
         "git switch -q topic; git rm -q .vscode/same.json; mkdir .vscode/same.json;"

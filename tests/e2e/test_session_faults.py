@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, need, succeeded, wait_until
+from harness import UNDER_PTRACE, PATIENCE, need, succeeded, wait_until
 from options import EPHEMERAL
 from processes import alive, family, marker, pids, read, running, signal_all, status
 from sessions import S, job, keeper, listed
@@ -132,7 +132,7 @@ def test_a_keeper_stays_flat_over_2000_commands(user_box):
 def test_a_launch_ends_if_the_parent_of_init_is_killed_right_after_the_fork(user_box):
     need("strace")
     box = user_box
-    box.env["ASAN_OPTIONS"] = "detect_leaks=0"  # which cannot run under ptrace
+    box.env |= UNDER_PTRACE
     slowed = ["strace", "-fqqo/dev/null", "-einject=clone:delay_exit=700000"]
     command = box.spawn(*slowed, box.cordon_path, "--", "touch", "ran", may_refuse=True)
 

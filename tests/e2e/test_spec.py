@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import succeeded
+from harness import UNDER_PTRACE, succeeded
 from processes import family, memory, read
 from sessions import S, keeper
 
@@ -47,7 +47,7 @@ def test_no_secret_of_the_callers_is_in_the_memory_of_a_process_inside(box, wher
 @pytest.mark.parametrize("offset", [1, 40, 1000, 9000])
 def test_a_damaged_spec_stops_the_launch(user_box, where, offset):
     box = user_box
-    box.env["ASAN_OPTIONS"] = "detect_leaks=0"  # which cannot run under ptrace
+    box.env |= UNDER_PTRACE
     launch = [box.cordon_path, *where, "-c", "touch ran"]
     result = box.execute("probe-fault", "0", f"damage:{offset}", *launch, may_refuse=True)
     assert result.returncode == 125 and "cannot read the sandbox's spec" in result.stderr
