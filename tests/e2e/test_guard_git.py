@@ -505,6 +505,30 @@ def test_unreadable_settings_hide_no_remote_from_a_new_work_tree(user_box):
 
 
 @pytest.mark.parametrize(
+    ("git_dir", "settings"),
+    [
+        (".git/worktrees/x", ".git/config"),
+        (".git/worktrees/x", ".git/worktrees/x/config.worktree"),
+        (".git", ".git/config.worktree"),
+        ("plain/worktrees/x", "plain/worktrees/x/config"),
+    ],
+)
+def test_each_file_of_settings_has_its_remotes_followed_from_a_new_work_tree(
+    box, git_dir, settings
+):
+    box.repo()
+    works(
+        box,
+        f"""mkdir -p .git/worktrees/x plain/worktrees w; git init -q --bare plain/worktrees/x
+        git config -f {settings} remote.r.url link/x; ln -s {box.state} w/link""",
+    )
+    point = f"echo 'gitdir: ../{git_dir}' >w/.git"
+    box.denies(point, write="w/.git", fails=False)
+    works(box, f"rm w/link; {point}")
+    refused(box, f"ln -s {box.state} w/link", "w/link")
+
+
+@pytest.mark.parametrize(
     "text",
     [
         '[remote "o"]\nurl = /tmp' + "/a" * 3000,

@@ -181,19 +181,23 @@ def test_an_optional_path_is_protected_as_every_git_reads_it(user_box, git, pref
         ("echo gitdir: $T >file; git remote add o file", ".git/config"),
         ("git remote add o /proc/self/cwd/link; ln -s $T link", ".git/config"),
         ("ln -s $T users", "users"),
+        ("ln -s $T trees", "trees"),
         ("mkdir -p .git/remotes; echo URL: $T >.git/remotes/o", ".git/remotes/o"),
     ],
 )
 def test_a_remote_cannot_lead_to_hooks_in_a_sessions_tmp(user_box, script, path):
     box = user_box
     box.repo()
-    box.host("git remote add mine users")
+    box.host(
+        """git remote add mine users; git config extensions.worktreeConfig true
+        git config --worktree remote.here.url trees"""
+    )
     hook = "/tmp/r/hooks/pre-receive"
     box.ok(f"git init -q --bare /tmp/r; {HOOK} >{hook}; chmod +x {hook}", "--session", "s")
     env = {"T": next(box.state.glob("sessions/*/tmp/r"))}
 
     def push_runs_it():
-        for remote in "o", "mine":
+        for remote in "o", "mine", "here":
             box.execute("git", "push", remote, "main")
         return (box.home / "ran").exists()
 

@@ -107,6 +107,21 @@ static bool find_in_config(const char *home, const char *git_dir, const char *wo
 	return is_whole;
 }
 
+/* Adds the relative URLs in one of git_dir's files of settings, as seen from work_tree. */
+static bool find_for_work_tree(const char *home, const struct git_view *view, const char *git_dir,
+			       const char *name, const char *work_tree,
+			       struct git_pointers *pointers)
+{
+	auto_free char *path = path_absolute(git_dir, name);
+	auto_buf struct buf content = { 0 };
+	const int r = git_read_file(view, path, &content);
+	if (r == 0)
+		return find_in_config(home, git_dir, work_tree, &content, pointers);
+	/* git reads settings only in a git directory, and each new one is tested whole. */
+	auto_free char *dir = path_parent(path);
+	return r == -ENOENT || !git_may_be_dir(view, dir);
+}
+
 bool git_pointers_find(const struct spec *spec, const struct git_view *view, const char *path,
 		       const struct buf *content, struct git_pointers *pointers)
 {
@@ -120,15 +135,11 @@ bool git_pointers_find(const struct spec *spec, const struct git_view *view, con
 	vec_push(pointers, ((struct git_pointer){ GIT_POINTER_GIT_DIR, str_copy(dir), text }));
 	auto_free char *git_dir = path_absolute(dir, text);
 	auto_free char *parent = path_parent(git_dir);
-	auto_free char *config_path = path_absolute(
-		git_dir, git_is_named(parent, "worktrees") ? "../../config" : "config");
-	auto_buf struct buf config = { 0 };
-	const int r = git_read_file(view, config_path, &config);
-	if (r == 0)
-		return find_in_config(home, git_dir, dir, &config, pointers);
-	/* git reads settings only in a git directory, and each new one is tested whole. */
-	auto_free char *common_dir = path_parent(config_path);
-	return r == -ENOENT || !git_may_be_dir(view, common_dir);
+	/* git shares the common config only with a commondir file, but that can come and go. */
+	return find_for_work_tree(home, view, git_dir, "config", dir, pointers) &&
+	       find_for_work_tree(home, view, git_dir, "config.worktree", dir, pointers) &&
+	       (!git_is_named(parent, "worktrees") ||
+		find_for_work_tree(home, view, git_dir, "../../config", dir, pointers));
 }
 
 bool git_pointers_have(const struct git_pointers *pointers, const struct git_pointer *pointer)
@@ -239,7 +250,9 @@ void git_list_own_targets(const struct spec *spec, const struct git_view *view,
 {
 	vec_foreach(git_dir, &spec->git_dirs) {
 		auto_free char *config = path_join(*git_dir, "config");
+		auto_free char *worktree_config = path_join(*git_dir, "config.worktree");
 		(void)git_list_targets(spec, view, config, records);
+		(void)git_list_targets(spec, view, worktree_config, records);
 	}
 	vec_foreach(project, &spec->projects) {
 		auto_free char *dot_git = path_join(*project, ".git");

@@ -28,7 +28,7 @@ int git_read_file(const struct git_view *view, const char *path, struct buf *con
 /*
  * Lists the pointers in a file. A relative URL starts wherever git runs, so it is listed once for
  * each such folder, and a .git file adds those of its repository for its own work tree. Returns
- * false if there are too many to list, or if that repository's configuration cannot be read.
+ * false if there are too many to list, or if git could read settings there that cordon cannot.
  */
 bool git_pointers_find(const struct spec *spec, const struct git_view *view, const char *path,
 		       const struct buf *content, struct git_pointers *pointers);
