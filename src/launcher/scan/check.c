@@ -107,24 +107,35 @@ static void *work(void *context)
 	return NULL;
 }
 
+/*
+ * A new thread may be queued behind its creator, and the scheduler can take longer to spread them
+ * than the whole check does. So it is moved away once, and then left free again.
+ */
+static void move_to_other_cpu(pthread_t thread, const cpu_set_t *allowed)
+{
+	cpu_set_t others = *allowed;
+	CPU_CLR((size_t)sched_getcpu(), &others);
+	if (pthread_setaffinity_np(thread, sizeof(others), &others) == 0)
+		(void)pthread_setaffinity_np(thread, sizeof(*allowed), allowed);
+}
+
 /* Returns how many threads were started. If fewer start, the others do their share. */
 static size_t start_threads(struct check_job *job, pthread_t *threads)
 {
 	size_t wanted = job->snapshot->len / NODES_PER_THREAD;
-	cpu_set_t others;
-	const int cpu = sched_getcpu();
+	cpu_set_t allowed;
 	pthread_attr_t attributes;
-	if (wanted < 2 || cpu < 0 || sched_getaffinity(0, sizeof(others), &others) < 0 ||
+	if (wanted < 2 || sched_getaffinity(0, sizeof(allowed), &allowed) < 0 ||
 	    pthread_attr_init(&attributes) != 0)
 		return 0;
-	if (wanted > (size_t)CPU_COUNT(&others))
-		wanted = (size_t)CPU_COUNT(&others);
+	if (wanted > (size_t)CPU_COUNT(&allowed))
+		wanted = (size_t)CPU_COUNT(&allowed);
 	pthread_attr_setstacksize(&attributes, STACK_LEN);
 
 	size_t started = 0;
 	while (started + 1 < wanted && started + 1 < MAX_THREADS &&
 	       pthread_create(&threads[started], &attributes, work, job) == 0)
-		started++;
+		move_to_other_cpu(threads[started++], &allowed);
 	pthread_attr_destroy(&attributes);
 	return started;
 }
