@@ -163,11 +163,12 @@ void spec_free(struct spec *spec)
 		free(hooks->tail);
 	}
 	free(spec->relative_hooks.items);
-	struct strv *const lists[] = { &spec->read_denied, &spec->read_allowed,
-				       &spec->sockets,	   &spec->projects,
-				       &spec->git_dirs,	   &spec->hook_folders,
-				       &spec->environment, &spec->withheld_variables,
-				       &spec->run.argv };
+	struct strv *const lists[] = {
+		&spec->read_denied,  &spec->read_allowed, &spec->sockets,
+		&spec->projects,     &spec->work_trees,	  &spec->git_dirs,
+		&spec->hook_folders, &spec->environment,  &spec->withheld_variables,
+		&spec->run.argv
+	};
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		strv_free(lists[i]);
 	free(spec->session_dir);

@@ -135,8 +135,9 @@ struct spec {
 	struct strv read_allowed; /* except for what is at or below these */
 	struct strv sockets;	  /* the host's sockets that the command may connect to */
 
-	struct strv projects; /* the root, and the work trees and profile folders around it */
-	struct strv git_dirs; /* the root's own and its common one, wherever they lie */
+	struct strv projects;	/* the root, and the work trees and profile folders around it */
+	struct strv work_trees; /* each folder in or around the root that was seen to hold a .git */
+	struct strv git_dirs;	/* the root's own and its common one, wherever they lie */
 	struct VEC(struct relative_hooks) relative_hooks;
 	struct strv hook_folders; /* where any core.hooksPath leads in the work trees that exist */
 

@@ -119,6 +119,7 @@ static void read_zones(struct reader *reader, struct spec *spec)
 static void write_git(const struct spec *spec, struct buf *out)
 {
 	wire_write_list(&spec->projects, out);
+	wire_write_list(&spec->work_trees, out);
 	wire_write_list(&spec->git_dirs, out);
 	wire_write_list(&spec->hook_folders, out);
 	wire_write_count(spec->relative_hooks.len, out);
@@ -131,6 +132,7 @@ static void write_git(const struct spec *spec, struct buf *out)
 static void read_git(struct reader *reader, struct spec *spec)
 {
 	wire_read_list(reader, reader_path, &spec->projects);
+	wire_read_list(reader, reader_path, &spec->work_trees);
 	wire_read_list(reader, reader_path, &spec->git_dirs);
 	wire_read_list(reader, reader_path, &spec->hook_folders);
 	for (size_t left = wire_read_count(reader); left; left--) {

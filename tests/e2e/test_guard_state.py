@@ -208,6 +208,36 @@ def test_a_remote_cannot_lead_to_hooks_in_a_sessions_tmp(user_box, script, path)
     assert push_runs_it()
 
 
+@pytest.mark.parametrize("link_first", [False, True])
+@pytest.mark.parametrize(
+    "checkout",
+    [
+        "git -c protocol.file.allow=always submodule add -q ~/library sub",
+        "git worktree add -q sub",
+    ],
+)
+def test_a_relative_remote_is_followed_from_the_users_own_checkouts(box, checkout, link_first):
+    box.repo()
+    box.repo("~/library")
+    box.host(f"{checkout}; git -C sub config extensions.worktreeConfig true")
+    point = "git -C sub config --worktree remote.o.url link"
+    link = f"ln -s {box.state} sub/link"
+    first, second = (link, point) if link_first else (point, link)
+    works(box, first)
+    result = box.run(second)
+    assert result.returncode != 0 and "nothing can be checked" in result.stderr, result.stderr
+    has_remote = "o" in box.host("git -C sub remote").split()
+    assert (box.path("sub/link").is_symlink(), has_remote) == (link_first, not link_first)
+    works(box, f"rm -f sub/link; ln -s ../mirror sub/link; {point}")
+
+
+def test_the_remotes_of_a_nested_repository_keep_their_way(box):
+    box.repo()
+    box.host("git remote add o link", cwd=box.repo("nested"))
+    refused(box, f"ln -s {box.state} nested/link", "nested/link")
+    works(box, "ln -s ../mirror nested/link")
+
+
 def test_local_remotes_and_their_symlinks_still_work(box):
     box.repo()
     works(

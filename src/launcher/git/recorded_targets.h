@@ -14,8 +14,7 @@ struct recorded_pointers VEC(struct recorded_pointer);
 struct recorded_pointers recorded_pointers_of(const struct git_records *records, bool only_owned);
 void recorded_pointers_free(struct recorded_pointers *pointers);
 
-/* Adds each recorded target to "kept" once, unless its pointer is gone or leads elsewhere by now.
- */
+/* Adds each target to "kept" once, unless its pointer is gone or leads elsewhere by now. */
 void recorded_targets_keep_live(const struct spec *spec, const struct git_records *records,
 				struct git_records *kept);
 

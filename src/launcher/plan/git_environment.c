@@ -185,7 +185,7 @@ static bool may_delete_protected_file(const struct plan *plan)
 {
 	vec_foreach(mount, &plan->spec.mounts)
 		if (mount->kind == MOUNT_PROTECTED && !S_ISDIR(mount->type) &&
-		    innermost_of(&plan->project->work_trees, mount->path) &&
+		    innermost_of(&plan->spec.work_trees, mount->path) &&
 		    !git_is_named(mount->path, ".git"))
 			return true;
 	return false;
@@ -200,7 +200,7 @@ static bool exclude_masks(struct plan *plan)
 	vec_foreach(mount, &plan->spec.mounts) {
 		if (mount->kind != MOUNT_MASK || !innermost_of(&project->dirs, mount->path))
 			continue;
-		const char *work_tree = innermost_of(&project->work_trees, mount->path);
+		const char *work_tree = innermost_of(&plan->spec.work_trees, mount->path);
 		if (!work_tree && mount->rule && mount->rule->key == KEY_MASK)
 			continue;
 		git_add_pattern(&ours, mount->path, work_tree);

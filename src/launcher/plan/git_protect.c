@@ -283,7 +283,7 @@ static int protect_work_tree(const struct visit *visit, const char *dir, mode_t 
 
 int plan_add_work_tree(struct plan *plan, const char *dir, mode_t dot_git_type, struct error *err)
 {
-	if (!strv_add_unique(&plan->project->work_trees, dir))
+	if (!strv_add_unique(&plan->spec.work_trees, dir))
 		return 0;
 	const struct visit visit = { plan, !plan->spec.layers.guard, err };
 	return protect_work_tree(&visit, dir, dot_git_type);
@@ -349,7 +349,7 @@ int plan_protect_git(struct plan *plan, struct error *err)
 	if (r == 0)
 		r = protect_jj_store(&visit);
 
-	vec_foreach(dir, &project->work_trees) {
+	vec_foreach(dir, &plan->spec.work_trees) {
 		auto_free char *dot_git = path_join(*dir, ".git");
 		const bool is_done =
 			project->own.git_dir && str_equal(project->own.git_dir, dot_git);

@@ -136,7 +136,6 @@ static void project_free(struct project_state *project)
 	}
 	free(project->repositories.items);
 	strv_free(&project->dirs);
-	strv_free(&project->work_trees);
 	git_layout_free(&project->own);
 	jj_workspace_free(&project->jj);
 	git_setup_free(&project->user);

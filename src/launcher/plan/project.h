@@ -61,7 +61,6 @@ static inline bool secret_file_is_replaced(const struct secret_file *file)
 
 struct project_state {
 	struct strv dirs;	/* the root and each project around it, from the root outward */
-	struct strv work_trees; /* every folder that was seen to hold a .git */
 	struct git_layout own;	/* the root's repository; zeroed without one */
 	struct jj_workspace jj; /* the root's; zeroed without one */
 	struct git_setup user;	/* the system's, the user's and the environment's settings */

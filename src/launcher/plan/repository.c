@@ -39,7 +39,7 @@ static void find_jj_workspace(struct plan *plan, const char *dir)
 static void add_project_dir(struct plan *plan, const char *dir, bool has_dot_git, bool has_dot_jj)
 {
 	struct project_state *project = plan->project;
-	if (has_dot_jj && !project->jj.dir && !project->work_trees.len)
+	if (has_dot_jj && !project->jj.dir && !plan->spec.work_trees.len)
 		find_jj_workspace(plan, dir);
 	strv_add(&project->dirs, dir);
 	policy_add_fact(plan->policy, FACT_PROJECT, dir, NULL);
@@ -49,9 +49,9 @@ static void add_project_dir(struct plan *plan, const char *dir, bool has_dot_git
 	 * Only the nearest .git is the root's own. Otherwise a command could damage it to get write
 	 * access to the repository around it.
 	 */
-	if (!project->work_trees.len && !project->own.git_dir)
+	if (!plan->spec.work_trees.len && !project->own.git_dir)
 		git_layout_of_work_tree(dir, &project->own);
-	strv_add(&project->work_trees, dir);
+	strv_add(&plan->spec.work_trees, dir);
 }
 
 static void find_project_dirs(struct plan *plan)

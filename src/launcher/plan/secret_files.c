@@ -169,11 +169,11 @@ void secret_files_mask(struct plan *plan, struct secret_files *files)
  * git would commit a symlink in place of a tracked file, and would take the files of an empty
  * folder for deleted. At a path that it cannot read, it changes nothing.
  */
-static bool git_may_track(const struct project_state *project, const char *path)
+static bool git_may_track(const struct plan *plan, const char *path)
 {
-	const struct secret_file *file = secret_files_find(&project->secret_files, path);
+	const struct secret_file *file = secret_files_find(&plan->project->secret_files, path);
 	return file ? file->tracking != TRACKING_NONE
-		    : innermost_of(&project->work_trees, path) != NULL;
+		    : innermost_of(&plan->spec.work_trees, path) != NULL;
 }
 
 /* Many programs start without their credentials, but not with a file that they may not open. */
@@ -189,7 +189,7 @@ int plan_choose_mask_looks(struct plan *plan, struct error *err)
 			has_denials &&
 			plan_decide(plan, ACCESS_READ, mount->path, mount->type).cause ==
 				CAUSE_DENIED;
-		mount->looks_absent = !is_denied && !git_may_track(plan->project, mount->path);
+		mount->looks_absent = !is_denied && !git_may_track(plan, mount->path);
 	}
 	return 0;
 }

@@ -48,8 +48,7 @@ static void add_copy(struct plan *plan, const char *path, const struct rule *rul
 	auto_free char *place =
 		in_folder ? path_join(dir.path, path_name(path)) : str_copy(found.path);
 	/* In the project, git would take the copy for a change. */
-	if ((!in_folder && found.type != S_IFREG) ||
-	    innermost_of(&plan->project->work_trees, place))
+	if ((!in_folder && found.type != S_IFREG) || innermost_of(&plan->spec.work_trees, place))
 		return;
 
 	auto_buf struct buf text = { 0 };

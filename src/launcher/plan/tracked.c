@@ -73,7 +73,7 @@ static void find_repository(struct plan *plan, struct secret_file *file,
 {
 	const struct project_state *project = plan->project;
 	stamp_take(AT_FDCWD, file->path, 0, &file->stamp);
-	file->work_tree = innermost_of(&project->work_trees, file->path);
+	file->work_tree = innermost_of(&plan->spec.work_trees, file->path);
 	if (!file->work_tree)
 		return;
 	if (last && last->git_dir && last->work_tree == file->work_tree) {

@@ -245,18 +245,27 @@ int git_list_targets(const struct spec *spec, const struct git_view *view, const
 	return r;
 }
 
+static void list_targets_of_settings(const struct spec *spec, const struct git_view *view,
+				     const char *git_dir, struct git_records *records)
+{
+	auto_free char *config = path_join(git_dir, "config");
+	auto_free char *worktree_config = path_join(git_dir, "config.worktree");
+	(void)git_list_targets(spec, view, config, records);
+	(void)git_list_targets(spec, view, worktree_config, records);
+}
+
 void git_list_own_targets(const struct spec *spec, const struct git_view *view,
 			  struct git_records *records)
 {
-	vec_foreach(git_dir, &spec->git_dirs) {
-		auto_free char *config = path_join(*git_dir, "config");
-		auto_free char *worktree_config = path_join(*git_dir, "config.worktree");
-		(void)git_list_targets(spec, view, config, records);
-		(void)git_list_targets(spec, view, worktree_config, records);
-	}
-	vec_foreach(project, &spec->projects) {
-		auto_free char *dot_git = path_join(*project, ".git");
-		if (!strv_has(&spec->git_dirs, dot_git))
+	vec_foreach(git_dir, &spec->git_dirs)
+		list_targets_of_settings(spec, view, *git_dir, records);
+	vec_foreach(work_tree, &spec->work_trees) {
+		auto_free char *dot_git = path_join(*work_tree, ".git");
+		if (strv_has(&spec->git_dirs, dot_git))
+			continue;
+		if (S_ISDIR(view->mode(view, dot_git)))
+			list_targets_of_settings(spec, view, dot_git, records);
+		else
 			(void)git_list_targets(spec, view, dot_git, records);
 	}
 }

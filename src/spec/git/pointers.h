@@ -59,7 +59,7 @@ void git_route_free(struct git_route *route);
 /* Adds the targets of the pointers in a file to records. Returns 0 or -errno. */
 int git_list_targets(const struct spec *spec, const struct git_view *view, const char *path,
 		     struct git_records *records);
-/* The same for the project's own repository, whose pointers the user wrote. */
+/* The same for the work trees that the plan found, whose pointers the user may have written. */
 void git_list_own_targets(const struct spec *spec, const struct git_view *view,
 			  struct git_records *records);
 
