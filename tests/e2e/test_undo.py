@@ -385,7 +385,8 @@ def test_ctrl_c_leaves_an_undo_that_can_be_finished(user_box):
     box.host("mkdir many; cd many; seq 5000 | xargs touch")
     before = tree(box.project)
     box.ok("rm -r many")
-    process = box.spawn(box.cordon_path, "undo", may_refuse=True, start_new_session=True)
+    argv = ["env", "--default-signal", box.cordon_path, "undo"]
+    process = box.spawn(*argv, may_refuse=True, start_new_session=True)
     wait_until(box.path("many").exists)
     os.killpg(process.pid, signal.SIGINT)
     assert "run it again" in process.communicate()[1] and process.returncode == 125
