@@ -13,7 +13,8 @@ from harness import PATIENCE, wait_until
 from processes import family, running, signal_all, status
 from releases import release, upgrade
 
-POINTER = "mkdir -p w; echo 'gitdir: ../later/x' >w/.git"
+# A launch does not search node_modules, so only the records tell a later guard of this pointer.
+POINTER = "mkdir -p node_modules; echo 'gitdir: ../later/x' >node_modules/.git"
 
 
 def records_file(box):
@@ -66,7 +67,10 @@ def test_every_root_in_a_repository_knows_its_pointers(box):
     box.repo()
     box.repo("nested")
     box.host("git worktree add -q ../linked; mkdir sub")
-    works(box, "for d in sub nested; do mkdir $d/w; echo 'gitdir: ../later/x' >$d/w/.git; done")
+    works(
+        box,
+        "for d in sub nested; do mkdir $d/node_modules; echo 'gitdir: ../later/x' >$d/node_modules/.git; done",
+    )
     box.ok(f"cd ../linked; {POINTER}", "--write", "../linked")
     for root in box.path("sub"), box.path("nested"), box.home / "linked":
         box.denies("ln -s /tmp later", "--root", root, write=root / "later", cwd=root)
@@ -84,7 +88,7 @@ def test_records_shrink_when_their_pointers_go(user_box):
     works(box, "for i in {1..20}; do git worktree add -q t$i; ln -s x l$i; mv t$i u; rm -r u; done")
     assert empty < one == records_file(box).stat().st_size
     box.denies("ln -s /tmp later", write="later")
-    works(box, "rm w/.git; ln -s /tmp later")
+    works(box, "rm node_modules/.git; ln -s /tmp later")
     assert records_file(box).stat().st_size == empty
 
 
@@ -109,8 +113,10 @@ def test_without_a_state_folder_no_pointer_is_written(user_box):
     env = {"XDG_STATE_HOME": "/usr/no-state"}  # an ordinary user cannot create it
     result = box.run("set -e; mkdir a; mv a b; ln -s b c; git commit -qm x --allow-empty", env=env)
     assert result.returncode == 0 and "can add no work tree" in result.stderr
-    assert "XDG_STATE_HOME" in refused(box, POINTER, "w/.git", env=env, fails=False).stderr
-    assert not box.path("w/.git").exists()
+    assert (
+        "XDG_STATE_HOME" in refused(box, POINTER, "node_modules/.git", env=env, fails=False).stderr
+    )
+    assert not box.path("node_modules/.git").exists()
     box.refuses(
         "--fail-if-unavailable",
         "-s",
@@ -127,12 +133,12 @@ def test_the_pointers_that_an_earlier_release_recorded_still_count(box, upgrade)
     works(box, f"{POINTER}; mkdir gone; echo 'gitdir: ../free/x' >gone/.git; rm -r gone")
     upgrade()
     box.denies("ln -s /tmp later", write="later")
-    works(box, "ln -s /tmp free; rm w/.git; ln -s /tmp later")
+    works(box, "ln -s /tmp free; rm node_modules/.git; ln -s /tmp later")
 
 
 def test_an_unreadable_file_of_an_earlier_release_stops_the_launch(user_box):
     box = user_box
-    pointer = box.write("w/.git", "gitdir: ../later/x\n")
+    pointer = box.write("node_modules/.git", "gitdir: ../later/x\n")
     old = box.write(
         box.state / "guard.lock", f"cordon git ways 1\0{pointer}\0{box.project}/later/x\0"
     )
@@ -161,7 +167,7 @@ def test_what_a_guard_missed_is_set_aside_after_the_command(box, where, script, 
     result = box.run(f"set -e; ln -s /usr fine; {script}; test -L {link}", *where)
     assert result.returncode == 0 and f"a command left {box.path(link)} unsafe" in result.stderr
     assert not os.path.lexists(box.path(link)) and set_aside(box) == ["/tmp"]
-    assert box.path("fine").is_symlink() and box.path("w/.git").exists()
+    assert box.path("fine").is_symlink() and box.path("node_modules/.git").exists()
     works(box, "true")
 
 
@@ -211,9 +217,9 @@ def test_a_commands_pointer_is_tested_again_but_settings_are_never_moved(box):
     process = start_and_wait(box, f"{POINTER}; git remote add o mirror")
     box.host(f"ln -s /tmp later; ln -s {box.state} mirror")
     warnings = process.communicate("\n")[1]
-    assert f"a command left {box.path('w/.git')} unsafe" in warnings
+    assert f"a command left {box.path('node_modules/.git')} unsafe" in warnings
     assert f"{box.path('.git/config')} is unsafe" in warnings
-    (moved,) = box.path("w").iterdir()
+    (moved,) = box.path("node_modules").iterdir()
     assert moved.name.startswith(".git.unsafe-") and moved.read_text() == "gitdir: ../later/x\n"
     assert box.host("git remote; readlink later") == "o\n/tmp\n"
 
