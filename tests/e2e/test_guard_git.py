@@ -519,7 +519,7 @@ def test_each_file_of_settings_has_its_remotes_followed_from_a_new_work_tree(
     box.repo()
     works(
         box,
-        f"""mkdir -p .git/worktrees/x plain/worktrees w; git init -q --bare plain/worktrees/x
+        f"""mkdir w; git worktree add -q x; git init -q --bare plain/worktrees/x
         git config -f {settings} remote.r.url link/x; ln -s {box.state} w/link""",
     )
     point = f"echo 'gitdir: ../{git_dir}' >w/.git"
@@ -544,8 +544,23 @@ def test_pointers_that_would_take_too_long_to_follow_are_refused(user_box, text)
     box.repo()
     box.write("plain/config", text)
     box.denies("cp plain/config new; mv new .git/config", write=".git/config")
-    if "/tmp" not in text:  # a .git file brings in the relative URLs of the folder that it names
-        box.denies("mkdir w; echo 'gitdir: ../plain' >w/.git", write="w/.git", fails=False)
+    works(box, "mkdir w plain/objects plain/refs; echo 'gitdir: ../plain' >w/.git")
+    refused(box, "touch plain/HEAD", "plain/HEAD")
+    works(box, "git remote add o a/../b; :>plain/config; touch plain/HEAD")
+
+
+@pytest.mark.parametrize(
+    "completion, path",
+    [("mv draft plain", "plain"), ("mv draft/HEAD .; mv draft plain; mv HEAD plain", "plain/HEAD")],
+)
+def test_a_git_directory_that_comes_later_has_its_remotes_followed_from_the_work_tree(
+    box, completion, path
+):
+    box.repo()
     works(
-        box, "git remote add o a/../b; :>plain/config; mkdir -p w; echo 'gitdir: ../plain' >w/.git"
+        box,
+        f"""git init -q --bare draft; git -C draft remote add r link/x; mkdir w
+        ln -s {box.state} w/link; echo 'gitdir: ../plain' >w/.git""",
     )
+    assert "nothing can be checked" in refused(box, completion, path).stderr
+    works(box, "rm w/link; if [ -e draft ]; then mv draft plain; else mv HEAD plain; fi")

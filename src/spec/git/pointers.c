@@ -113,13 +113,13 @@ static bool find_for_work_tree(const char *home, const struct git_view *view, co
 			       struct git_pointers *pointers)
 {
 	auto_free char *path = path_absolute(git_dir, name);
+	auto_free char *dir = path_parent(path);
+	/* git reads settings only in a git directory, and each new one is tested whole. */
+	if (!git_may_be_dir(view, dir))
+		return true;
 	auto_buf struct buf content = { 0 };
 	const int r = git_read_file(view, path, &content);
-	if (r == 0)
-		return find_in_config(home, git_dir, work_tree, &content, pointers);
-	/* git reads settings only in a git directory, and each new one is tested whole. */
-	auto_free char *dir = path_parent(path);
-	return r == -ENOENT || !git_may_be_dir(view, dir);
+	return r == 0 ? find_in_config(home, git_dir, work_tree, &content, pointers) : r == -ENOENT;
 }
 
 bool git_pointers_find(const struct spec *spec, const struct git_view *view, const char *path,
