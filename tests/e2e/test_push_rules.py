@@ -155,12 +155,12 @@ def test_ssh_is_known_by_the_servers_greeting_too(forge):
     forge.net.serve("ssh:7000", "greeter:7001")
     code = r"""
         for port in 7000, 7001:
-            with socket.create_connection(("a.b.site.test", port)) as peer:
-                try:
+            try:  # the reset can arrive before connect() has returned
+                with socket.create_connection(("a.b.site.test", port)) as peer:
                     peer.sendall(b"hello\r\nSSH-2.0-client\r\n")
                     print(drain(peer).strip())
-                except ConnectionError:
-                    print()"""
+            except ConnectionError:
+                print()"""
     ports = allow("a.b.site.test:7000-7001")
     assert forge.client(code, *ports).stdout == "SSH-2.0-server\n220 ready\n"
     forge.restrict("push = site.test/me/app agent/*")
