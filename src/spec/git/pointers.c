@@ -114,12 +114,12 @@ static bool find_for_work_tree(const char *home, const struct git_view *view, co
 {
 	auto_free char *path = path_absolute(git_dir, name);
 	auto_free char *dir = path_parent(path);
-	/* git reads settings only in a git directory, and each new one is tested whole. */
-	if (!git_may_be_dir(view, dir))
-		return true;
 	auto_buf struct buf content = { 0 };
 	const int r = git_read_file(view, path, &content);
-	return r == 0 ? find_in_config(home, git_dir, work_tree, &content, pointers) : r == -ENOENT;
+	/* git reads settings only in a git directory, and each new one is tested whole. */
+	if (r == -ENOENT || !git_may_be_dir(view, dir))
+		return true;
+	return r == 0 && find_in_config(home, git_dir, work_tree, &content, pointers);
 }
 
 bool git_pointers_find(const struct spec *spec, const struct git_view *view, const char *path,
